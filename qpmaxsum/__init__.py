@@ -1,0 +1,59 @@
+"""Max-sum classifiers as explicit cvxpy models, with a checkable bound on every answer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qpmaxsum import datasets, formulations, plot
+    from qpmaxsum.constraints.working_set import WorkingSet
+    from qpmaxsum.estimators.multiclass import MulticlassSVM
+    from qpmaxsum.estimators.multilabel import MultilabelSVM
+    from qpmaxsum.estimators.svm import MaxSumSVM
+    from qpmaxsum.learning.driver import Round
+    from qpmaxsum.maxsum.problem import MaxSumProblem
+    from qpmaxsum.model.samples import Sample
+    from qpmaxsum.oracles.solve import OpenGapWarning, Solution, solve
+
+__all__ = [
+    "MaxSumProblem",
+    "MaxSumSVM",
+    "MulticlassSVM",
+    "MultilabelSVM",
+    "OpenGapWarning",
+    "Round",
+    "Sample",
+    "Solution",
+    "WorkingSet",
+    "datasets",
+    "formulations",
+    "plot",
+    "solve",
+]
+
+# Names load on first use: cvxpy, numba and scikit-learn each take about a second to import.
+_HOMES = {
+    "MaxSumProblem": "maxsum.problem",
+    "MaxSumSVM": "estimators.svm",
+    "MulticlassSVM": "estimators.multiclass",
+    "MultilabelSVM": "estimators.multilabel",
+    "OpenGapWarning": "oracles.solve",
+    "Round": "learning.driver",
+    "Sample": "model.samples",
+    "Solution": "oracles.solve",
+    "WorkingSet": "constraints.working_set",
+    "solve": "oracles.solve",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,58 @@
+"""Array types, and helpers for ragged data stored flat with offsets."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+FloatArray = NDArray[np.float64]
+IntArray = NDArray[np.int64]
+BoolArray = NDArray[np.bool_]
+
+
+def offsets(sizes: ArrayLike) -> IntArray:
+    """Where each of a run of segments starts, followed by where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def owners(start: Array) -> IntArray:
+    """The segment that each flat position belongs to."""
+    return np.repeat(np.arange(len(start) - 1), np.diff(start))
+
+
+def ranks(start: Array) -> IntArray:
+    """Each flat position's place within its segment."""
+    return np.arange(start[-1]) - np.repeat(start[:-1], np.diff(start))
+
+
+def owner_of(start: Array, position: int) -> tuple[int, int]:
+    """The segment of one flat position, and its place there."""
+    segment = int(np.searchsorted(start, position, side="right")) - 1
+    return segment, int(position - start[segment])
+
+
+def segment_sums(values: Array, start: Array) -> FloatArray:
+    """The sum of each segment. An empty one sums to zero."""
+    sums = np.zeros(len(start) - 1)
+    filled = start[:-1] < start[1:]
+    sums[filled] = np.add.reduceat(values, start[:-1][filled], dtype=float)
+    return sums
+
+
+def segment_maxima(values: Array, start: Array) -> Array:
+    """The largest value of each segment. None may be empty."""
+    return np.maximum.reduceat(values, start[:-1])
+
+
+def segment_argmax(values: Array, start: Array) -> IntArray:
+    """The place of each segment's first largest value. No segment may be empty."""
+    maximal = np.flatnonzero(values == np.repeat(segment_maxima(values, start), np.diff(start)))
+    return maximal[np.searchsorted(maximal, start[:-1])] - start[:-1]
+
+
+def frozen(values: ArrayLike) -> Array:
+    """A read-only copy."""
+    copy = np.array(values)
+    copy.flags.writeable = False
+    return copy

@@ -1,0 +1,1 @@
+"""Rows of the learning QP, the working set, and the families that supply rows."""

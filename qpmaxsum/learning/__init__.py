@@ -1,0 +1,1 @@
+"""The cutting-plane driver and its masters."""

@@ -1,0 +1,1 @@
+"""Graphs, max-sum problems, their transformations and their structure."""

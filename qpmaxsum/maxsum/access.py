@@ -1,0 +1,74 @@
+"""Compiled access to the flat arrays of `Graphs`, for kernels."""
+
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum._kernel import kernel
+from qpmaxsum.maxsum.graphs import Graphs
+
+
+@kernel
+def at_node(graphs: Graphs, per_label: FloatArray, node: int) -> FloatArray:
+    """One node's slice of a vector that is laid out like `unary`."""
+    return per_label[graphs.label_start[node] : graphs.label_start[node + 1]]
+
+
+@kernel
+def neighbour(graphs: Graphs, end: int) -> int:
+    """The node at the other end of an edge."""
+    return graphs.edges[end >> 1, 1 - (end & 1)]
+
+
+@kernel
+def pencil(graphs: Graphs, tables: FloatArray, end: int, label: int) -> FloatArray:
+    """An edge's qualities with `label` at this end, for each label at the other end."""
+    table = graphs.edge_table[end >> 1]
+    start, width = graphs.table_start[table], graphs.table_width[table]
+    if end & 1:
+        return tables[start + label : graphs.table_start[table + 1] : width]
+    return tables[start + label * width : start + (label + 1) * width : 1]
+
+
+@kernel
+def add_to(target: FloatArray, values: FloatArray) -> None:
+    for index in range(len(target)):
+        target[index] += values[index]
+
+
+@kernel
+def copy_to(target: FloatArray, values: FloatArray) -> None:
+    for index in range(len(values)):
+        target[index] = values[index]
+
+
+@kernel
+def argmax(values: FloatArray) -> int:
+    best = 0
+    for index in range(1, len(values)):
+        if values[index] > values[best]:
+            best = index
+    return best
+
+
+@kernel
+def max_product(
+    graphs: Graphs, tables: FloatArray, end: int, scores: FloatArray, message: FloatArray
+) -> None:
+    """message[y'] = max_y scores[y] + g(y, y'), with y at this end of the edge.
+
+    Both cases read the table row by row, so that the inner loop vectorises.
+    """
+    start = graphs.table_start[graphs.edge_table[end >> 1]]
+    if end & 1:
+        for other in range(len(message)):
+            row = tables[start + other * len(scores) :]
+            best = scores[0] + row[0]
+            for label in range(1, len(scores)):
+                best = max(best, scores[label] + row[label])
+            message[other] = best
+        return
+    row = tables[start:]
+    for other in range(len(message)):
+        message[other] = scores[0] + row[other]
+    for label in range(1, len(scores)):
+        row, score = tables[start + label * len(message) :], scores[label]
+        for other in range(len(message)):
+            message[other] = max(message[other], score + row[other])

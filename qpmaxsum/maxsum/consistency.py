@@ -1,0 +1,54 @@
+"""Local consistency: striking out labels that no allowed pair supports."""
+
+import numpy as np
+
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
+from qpmaxsum._kernel import kernel
+from qpmaxsum.maxsum.access import at_node, neighbour, pencil
+from qpmaxsum.maxsum.graphs import Graphs, Incidence
+
+
+def strike_unsupported(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray:
+    """`unary` with −∞ for each label that arc consistency rules out. No quality changes."""
+    unary = unary.copy()
+    pending = np.arange(graphs.n_nodes)
+    _propagate(graphs, Incidence.of(graphs), unary, tables, pending, np.ones(len(pending), bool))
+    return unary
+
+
+@kernel
+def _propagate(
+    graphs: Graphs,
+    incidence: Incidence,
+    unary: FloatArray,
+    tables: FloatArray,
+    pending: IntArray,
+    is_pending: BoolArray,
+) -> None:
+    """`pending` is a stack of the nodes whose neighbours may have lost support."""
+    size = len(pending)
+    while size:
+        size -= 1
+        node = pending[size]
+        is_pending[node] = False
+        for end in incidence.ends[incidence.start[node] : incidence.start[node + 1]]:
+            other = neighbour(graphs, end)
+            own, others = at_node(graphs, unary, node), at_node(graphs, unary, other)
+            for label in range(len(others)):
+                if others[label] == -np.inf or _supports(
+                    own, pencil(graphs, tables, end ^ 1, label)
+                ):
+                    continue
+                others[label] = -np.inf
+                if not is_pending[other]:
+                    is_pending[other] = True
+                    pending[size] = other
+                    size += 1
+
+
+@kernel
+def _supports(labels: FloatArray, pairs: FloatArray) -> bool:
+    for label in range(len(labels)):  # noqa: SIM110 (numba has no generators)
+        if labels[label] + pairs[label] > -np.inf:
+            return True
+    return False

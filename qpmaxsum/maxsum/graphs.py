@@ -1,0 +1,135 @@
+"""Graphs in flat arrays, one or many at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qpmaxsum._arrays import Array, FloatArray, IntArray, offsets, owner_of, segment_sums
+
+
+class Graphs(NamedTuple):
+    """A batch of graphs, and where their qualities lie in two flat vectors.
+
+    Nodes and edges are numbered across the batch. `unary[label_start[t] + y]` is q_t(y).
+    Edge e uses table `edge_table[e]`, stored row by row in `tables` from its `table_start`,
+    so edges that share a table store it once.
+    """
+
+    node_start: IntArray
+    edge_start: IntArray
+    edges: IntArray
+    label_start: IntArray
+    edge_table: IntArray
+    table_start: IntArray
+    table_width: IntArray
+
+    @property
+    def n_graphs(self) -> int:
+        return len(self.node_start) - 1
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.label_start) - 1
+
+    @property
+    def label_counts(self) -> IntArray:
+        return np.diff(self.label_start)
+
+    @property
+    def pair_start(self) -> IntArray:
+        """Offsets of the edges' tables when each edge has a copy of its own."""
+        return offsets(np.diff(self.table_start)[self.edge_table])
+
+    @property
+    def potential_start(self) -> IntArray:
+        """Offsets of the potentials. End i of edge e is segment 2e + i."""
+        return offsets(self.label_counts[self.edges.ravel()])
+
+    def single(self, graph: int) -> "Graphs":
+        """One graph of the batch. It reads the same `tables`, and its own slice of `unary`."""
+        first, stop = self.node_start[graph : graph + 2]
+        edges = slice(*self.edge_start[graph : graph + 2])
+        return self._replace(
+            node_start=np.array([0, stop - first]),
+            edge_start=np.array([0, edges.stop - edges.start]),
+            edges=self.edges[edges] - first,
+            label_start=self.label_start[first : stop + 1] - self.label_start[first],
+            edge_table=self.edge_table[edges],
+        )
+
+    def table_entries(self, labels: IntArray) -> IntArray:
+        """Where in `tables` each edge's pair of labels lies."""
+        first, second = labels[self.edges[:, 0]], labels[self.edges[:, 1]]
+        table = self.edge_table
+        return self.table_start[table] + first * self.table_width[table] + second
+
+    def qualities(self, unary: FloatArray, tables: FloatArray, labels: IntArray) -> FloatArray:
+        """The quality of each graph's labeling."""
+        nodes = segment_sums(unary[self.label_start[:-1] + labels], self.node_start)
+        return nodes + segment_sums(tables[self.table_entries(labels)], self.edge_start)
+
+
+class Incidence(NamedTuple):
+    """The edge ends at each node: `ends[start[t]:start[t + 1]]`, where end i of edge e is 2e+i."""
+
+    start: IntArray
+    ends: IntArray
+
+    @classmethod
+    def of(cls, graphs: Graphs) -> "Incidence":
+        nodes = graphs.edges.ravel()
+        degrees = np.bincount(nodes, minlength=graphs.n_nodes)
+        return cls(offsets(degrees), np.argsort(nodes, kind="stable"))
+
+
+def as_edges(edges: ArrayLike | None) -> IntArray:
+    """Edges as an (E, 2) array of integers."""
+    array = np.asarray([] if edges is None else edges)
+    if array.size == 0:
+        return np.empty((0, 2), dtype=np.int64)
+    if array.ndim != 2 or array.shape[1] != 2:
+        raise ValueError(f"edges must have shape (E, 2), not {array.shape}")
+    if array.dtype.kind not in "iuf":
+        raise ValueError(f"edges must hold node numbers, not values of type {array.dtype}")
+    if array.dtype.kind == "f":
+        for edge in np.flatnonzero(~(np.isfinite(array) & (array == np.round(array))).all(axis=1)):
+            raise ValueError(f"edge {edge} is {array[edge].tolist()}: not whole node numbers")
+    return np.ascontiguousarray(array, dtype=np.int64)
+
+
+def find_bad_edge(edges: IntArray, edge_start: Array, sizes: Array) -> tuple[int, str] | None:
+    """The first graph with a self-loop or an edge out of range, and a description of that edge.
+
+    Here each graph numbers its own nodes from zero.
+    """
+    limit = np.repeat(sizes, np.diff(edge_start))
+    first, second = edges.T
+    outside = (np.minimum(first, second) < 0) | (np.maximum(first, second) >= limit)
+    for bad in np.flatnonzero(outside | (first == second)):
+        graph, edge = owner_of(edge_start, bad)
+        cause = f"nodes run from 0 to {limit[bad] - 1}" if outside[bad] else "a self-loop"
+        return graph, f"edge {edge} is {tuple(edges[bad].tolist())}: {cause}"
+    return None
+
+
+def chain_edges(n_nodes: int) -> IntArray:
+    return np.arange(max(n_nodes - 1, 0))[:, None] + np.array([0, 1])
+
+
+def complete_edges(n_nodes: int) -> IntArray:
+    return np.column_stack(np.triu_indices(n_nodes, 1))
+
+
+def grid_edges(height: int, width: int, neighbours: int = 4) -> list[IntArray]:
+    """A row-major grid's edges by direction: right, down, then down-right and down-left."""
+    if neighbours not in (4, 8):
+        raise ValueError(f"a grid has 4 or 8 neighbours, not {neighbours!r}")
+    node = np.arange(height * width).reshape(height, width)
+    ends = [
+        (node[:, :-1], node[:, 1:]),
+        (node[:-1], node[1:]),
+        (node[:-1, :-1], node[1:, 1:]),
+        (node[:-1, 1:], node[1:, :-1]),
+    ]
+    return [np.column_stack([a.ravel(), b.ravel()]) for a, b in ends[: neighbours // 2]]

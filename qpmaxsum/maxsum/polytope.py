@@ -1,0 +1,72 @@
+"""The flat vector θ, its equivalent transformations θ + Rφ, and the local polytope.
+
+θ and the marginals β list every node's labels, then every edge's pairs row by row.
+A *factor* is a node or an edge: one segment of that list.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import FloatArray, IntArray, owners, ranks, segment_maxima, segment_sums
+from qpmaxsum.maxsum.graphs import Graphs
+
+
+def factor_start(graphs: Graphs) -> IntArray:
+    return np.concatenate([graphs.label_start[:-1], graphs.label_start[-1] + graphs.pair_start])
+
+
+def pair_entries(graphs: Graphs) -> IntArray:
+    """For each pair in θ, where its quality lies in `tables`."""
+    start = graphs.pair_start
+    return np.repeat(graphs.table_start[graphs.edge_table], np.diff(start)) + ranks(start)
+
+
+def flat_qualities(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray:
+    """θ, with a copy of a shared table for each of its edges."""
+    return np.concatenate([unary, tables[pair_entries(graphs)]])
+
+
+def chosen_entries(graphs: Graphs, labels: IntArray) -> IntArray:
+    """For each factor, the entry of θ that a labeling uses."""
+    pairs = graphs.table_entries(labels) - graphs.table_start[graphs.edge_table]
+    return factor_start(graphs)[:-1] + np.concatenate([labels, pairs])
+
+
+def factor_graphs(graphs: Graphs) -> IntArray:
+    """The graph that each factor belongs to."""
+    return np.concatenate([owners(graphs.node_start), owners(graphs.edge_start)])
+
+
+def heights(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray:
+    """Each graph's height [5]: the sum of its factors' maxima."""
+    nodes = segment_maxima(unary, graphs.label_start)
+    edges = segment_maxima(tables, graphs.table_start)[graphs.edge_table]
+    return segment_sums(nodes, graphs.node_start) + segment_sums(edges, graphs.edge_start)
+
+
+def transformation_matrix(graphs: Graphs) -> sparse.csr_array:
+    """R of [4]: a potential leaves its node's label and joins each pair that holds the label."""
+    potential_start, pair_start = graphs.potential_start, graphs.pair_start
+    n_labels, n_pairs, n_potentials = graphs.label_start[-1], pair_start[-1], potential_start[-1]
+    end_nodes = graphs.edges.ravel()[owners(potential_start)]
+    from_nodes = sparse.csr_array(
+        (
+            np.full(n_potentials, -1.0),
+            (graphs.label_start[end_nodes] + ranks(potential_start), np.arange(n_potentials)),
+        ),
+        shape=(n_labels, n_potentials),
+    )
+    edge = owners(pair_start)
+    first, second = np.divmod(ranks(pair_start), graphs.table_width[graphs.edge_table[edge]])
+    columns = [potential_start[2 * edge] + first, potential_start[2 * edge + 1] + second]
+    to_pairs = sparse.csr_array(
+        (np.ones(2 * n_pairs), np.column_stack(columns).ravel(), 2 * np.arange(n_pairs + 1)),
+        shape=(n_pairs, n_potentials),
+    )
+    return sparse.vstack([from_nodes, to_pairs], format="csr")
+
+
+def factor_matrix(graphs: Graphs) -> sparse.csr_array:
+    """The matrix that sums β over each factor. Its first `n_nodes` rows are the nodes'."""
+    start = factor_start(graphs)
+    return sparse.csr_array((np.ones(start[-1]), np.arange(start[-1]), start))

@@ -1,0 +1,251 @@
+"""One max-sum problem."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qpmaxsum._arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    frozen,
+    offsets,
+    owner_of,
+    segment_maxima,
+    segment_sums,
+)
+from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.graphs import Graphs, as_edges, find_bad_edge
+from qpmaxsum.maxsum.supermodularity import supermodular_tables
+
+Blocks = FloatArray | list[FloatArray]
+
+
+class MaxSumProblem:
+    """Maximise F(y) = Σ_t q_t(y_t) + Σ_tt' g_tt'(y_t, y_t') over the labelings y of a graph.
+
+    Args:
+        unary: The qualities q, as an (n, K) array or a list of vectors of any lengths.
+        edges: An (E, 2) array of node numbers. It may be empty.
+        pairwise: The qualities g: one shared (K, K) table, an (E, K, K) array or a list of
+            tables, each indexed [label of edges[e, 0], label of edges[e, 1]].
+
+    A quality of −∞ forbids a label or a pair. The problem keeps a copy of its input.
+    """
+
+    def __init__(
+        self,
+        unary: ArrayLike | Sequence[ArrayLike],
+        edges: ArrayLike | None = None,
+        pairwise: ArrayLike | Sequence[ArrayLike] | None = None,
+    ) -> None:
+        self._unary, shapes = _flatten(unary, 1, "unary")
+        label_counts = shapes[:, 0]
+        if len(label_counts) == 0:
+            raise ValueError("a problem needs at least one node")
+        for node in np.flatnonzero(label_counts == 0):
+            raise ValueError(f"node {node} has no labels")
+        edges = as_edges(edges).copy()
+        sizes, edge_start = np.array([len(label_counts)]), np.array([0, len(edges)])
+        if bad := find_bad_edge(edges, edge_start, sizes):
+            raise ValueError(bad[1])
+        self._tables, table_shapes, edge_table = _read_tables(pairwise, label_counts[edges])
+        self._graphs = Graphs(
+            node_start=offsets(sizes),
+            edge_start=edge_start,
+            edges=edges,
+            label_start=offsets(label_counts),
+            edge_table=edge_table,
+            table_start=offsets(table_shapes.prod(axis=1)),
+            table_width=table_shapes[:, 1].copy(),
+        )
+        self._check_qualities()
+
+    @classmethod
+    def _from_flat(cls, graphs: Graphs, unary: FloatArray, tables: FloatArray) -> "MaxSumProblem":
+        problem = cls.__new__(cls)
+        problem._graphs, problem._unary, problem._tables = graphs, unary, tables
+        return problem
+
+    @property
+    def _flat(self) -> tuple[Graphs, FloatArray, FloatArray]:
+        """The problem as a batch of one, which is how the rest of the package reads it."""
+        return self._graphs, self._unary, self._tables
+
+    @property
+    def n_nodes(self) -> int:
+        return self._graphs.n_nodes
+
+    @property
+    def label_counts(self) -> IntArray:
+        """How many labels each node has."""
+        return self._graphs.label_counts
+
+    @property
+    def edges(self) -> IntArray:
+        return frozen(self._graphs.edges)
+
+    @property
+    def theta(self) -> FloatArray:
+        """All qualities as one vector θ: each node's labels, then each edge's pairs by rows."""
+        return polytope.flat_qualities(*self._flat)
+
+    @property
+    def unary(self) -> Blocks:
+        """A copy of q, indexed [node][label]."""
+        return self._by_node(self._unary.copy())
+
+    @property
+    def pairwise(self) -> Blocks:
+        """A copy of g, indexed [edge][label, label]."""
+        return self.split(self.theta)[1]
+
+    def split(self, vector: ArrayLike) -> tuple[Blocks, Blocks]:
+        """Cut a vector laid out like θ, such as an LP's marginals, into nodes and edges.
+
+        The parts are (n, K) and (E, K, K) arrays, or lists if label counts differ.
+        """
+        graphs, counts = self._graphs, self.label_counts
+        start = polytope.factor_start(graphs)
+        vector = _as_vector(vector, start[-1], "one entry for each label and each pair")
+        nodes, pairs = np.split(vector, [graphs.label_start[-1]])
+        if counts.min() == counts.max():
+            return self._by_node(nodes), pairs.reshape(-1, counts[0], counts[0])
+        tables = np.split(pairs, graphs.pair_start[1:])[:-1]
+        return self._by_node(nodes), list(map(np.reshape, tables, counts[graphs.edges]))
+
+    def quality(self, labels: ArrayLike) -> float:
+        """F(y). It is −∞ if the labeling uses a forbidden label or pair."""
+        labeling = self._checked_labels(labels)
+        return float(self._graphs.qualities(self._unary, self._tables, labeling)[0])
+
+    def height(self) -> float:
+        """U = Σ_t max q_t + Σ_tt' max g_tt' [5], which no labeling's quality exceeds."""
+        return float(polytope.heights(*self._flat)[0])
+
+    def transform(self, potentials: ArrayLike) -> "MaxSumProblem":
+        """The equivalent problem [4], in which every labeling keeps its quality.
+
+        q_t(y) − Σ_t' φ_tt'(y) replaces q, and g_tt'(y,y') + φ_tt'(y) + φ_t't(y') replaces g.
+        `potentials` is φ, edge by edge: the first end's labels, then the second's.
+        """
+        graphs = self._graphs
+        size = graphs.potential_start[-1]
+        potentials = _as_vector(potentials, size, "one potential for each edge end and label")
+        for index in np.flatnonzero(~np.isfinite(potentials)):
+            raise ValueError(f"potential {index} is {potentials[index]}; it must be finite")
+        theta = self.theta + polytope.transformation_matrix(graphs) @ potentials
+        own_tables = graphs._replace(
+            edge_table=np.arange(len(graphs.edges)),
+            table_start=graphs.pair_start,
+            table_width=graphs.table_width[graphs.edge_table],
+        )
+        return self._from_flat(own_tables, *np.split(theta, [len(self._unary)]))
+
+    def is_supermodular(self) -> bool:
+        """Whether g(y,y') + g(z,z') ≥ g(y,z') + g(z,y') for all y < z, y' < z' on each edge [7].
+
+        The test allows 1e-12 of a table's largest entry for rounding.
+        """
+        graphs = self._graphs
+        return bool(supermodular_tables(graphs, self._tables)[graphs.edge_table].all())
+
+    def is_strictly_trivial(self) -> bool:
+        """Whether each node has one maximal label, and every maximal pair joins two of those."""
+        theta, start = self.theta, polytope.factor_start(self._graphs)
+        maxima = segment_maxima(theta, start)
+        maximal = theta == np.repeat(maxima, np.diff(start))
+        if maxima.min() == -np.inf or segment_sums(maximal, start).max() > 1:
+            return False
+        labels = np.flatnonzero(maximal[: len(self._unary)]) - self._graphs.label_start[:-1]
+        return bool(maximal[polytope.chosen_entries(self._graphs, labels)].all())
+
+    def __repr__(self) -> str:
+        fewest, most = self.label_counts.min(), self.label_counts.max()
+        labels = f"{most}" if fewest == most else f"{fewest} to {most}"
+        edges = len(self._graphs.edges)
+        return f"<MaxSumProblem: {self.n_nodes} nodes, {edges} edges, {labels} labels>"
+
+    def _by_node(self, vector: FloatArray) -> Blocks:
+        counts = self.label_counts
+        if counts.min() == counts.max():
+            return vector.reshape(self.n_nodes, -1)
+        return np.split(vector, self._graphs.label_start[1:-1])
+
+    def _checked_labels(self, labels: ArrayLike) -> IntArray:
+        values = _as_vector(labels, self.n_nodes, "one label for each node")
+        counts = self.label_counts
+        for node in np.flatnonzero((values < 0) | (values >= counts) | (values != values.round())):
+            raise ValueError(
+                f"node {node} has label {values[node]:g}; its labels are 0 to {counts[node] - 1}"
+            )
+        return values.astype(np.int64)
+
+    def _check_qualities(self) -> None:
+        graphs = self._graphs
+
+        def pair(table: int, entry: int) -> str:
+            labels = divmod(entry, int(graphs.table_width[table]))
+            shared = len(graphs.table_width) < len(graphs.edges)
+            return f"labels {labels} in " + ("the shared table" if shared else f"edge {table}")
+
+        _refuse_undefined(self._unary, graphs.label_start, "node {}, label {}".format)
+        _refuse_undefined(self._tables, graphs.table_start, pair)
+
+
+def _refuse_undefined(values: FloatArray, start: IntArray, place: Callable[..., str]) -> None:
+    for index in np.flatnonzero(~(values < np.inf)):
+        value = "NaN" if np.isnan(values[index]) else "+inf"
+        raise ValueError(
+            f"the quality of {place(*owner_of(start, index))} is {value}; "
+            "qualities must be finite, or -inf to forbid"
+        )
+
+
+def _as_vector(values: ArrayLike, size: int, content: str) -> FloatArray:
+    vector = np.array(values, dtype=float).ravel()
+    if len(vector) != size:
+        raise ValueError(f"expected {content}, {size} in all, but got {len(vector)}")
+    return vector
+
+
+def _flatten(blocks: Any, ndim: int, name: str) -> tuple[FloatArray, IntArray]:
+    """A stack or a list of vectors or tables, as their entries and their shapes."""
+    if isinstance(blocks, list | tuple) or getattr(blocks, "dtype", None) == np.dtype(object):
+        arrays = [np.asarray(block, dtype=float) for block in blocks]
+        for index, array in enumerate(arrays):
+            if array.ndim != ndim:
+                kind = "a vector" if ndim == 1 else "a table"
+                raise ValueError(f"{name}[{index}] must be {kind}, but has shape {array.shape}")
+        shapes = np.array([array.shape for array in arrays], dtype=np.int64).reshape(-1, ndim)
+        return np.concatenate([np.empty(0), *(array.ravel() for array in arrays)]), shapes
+    stack = np.array(blocks, dtype=float, order="C")
+    if stack.ndim != ndim + 1:
+        expected = "(n, K)" if ndim == 1 else "(K, K) or (E, K, K)"
+        raise ValueError(f"{name} must have shape {expected}, not {stack.shape}")
+    return stack.ravel(), np.tile(stack.shape[1:], (len(stack), 1))
+
+
+def _read_tables(pairwise: Any, needed: Array) -> tuple[FloatArray, IntArray, IntArray]:
+    """Entries, shapes and each edge's table, checked against the shape each edge needs."""
+    n_edges = len(needed)
+    if not isinstance(pairwise, list | tuple):
+        pairwise = np.asarray([] if pairwise is None else pairwise)
+        if pairwise.ndim == 0:
+            raise ValueError("pairwise must be a table or a list of tables, not one number")
+    shared = len(pairwise) > 0 and np.ndim(pairwise[0]) == 1
+    if len(pairwise) == 0 or (shared and n_edges == 0):
+        pairwise, shared = [], False
+    tables, shapes = _flatten([pairwise] if shared else pairwise, 2, "pairwise")
+    if not shared and len(shapes) != n_edges:
+        raise ValueError(f"there are {n_edges} edges but {len(shapes)} pairwise tables")
+    edge_table = np.zeros(n_edges, dtype=np.int64) if shared else np.arange(n_edges)
+    if (shapes[edge_table] != needed).any():
+        edge = np.flatnonzero((shapes[edge_table] != needed).any(axis=1))[0]
+        raise ValueError(
+            f"edge {edge} needs a table of shape {tuple(needed[edge].tolist())}, "
+            f"but its table has shape {tuple(shapes[edge_table[edge]].tolist())}"
+        )
+    return tables, shapes, edge_table

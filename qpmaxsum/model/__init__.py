@@ -1,0 +1,1 @@
+"""From samples and weights to max-sum problems."""

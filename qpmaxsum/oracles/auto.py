@@ -1,0 +1,83 @@
+"""Choosing an oracle for each graph."""
+
+from functools import cached_property
+
+from qpmaxsum._arrays import BoolArray, FloatArray
+from qpmaxsum.maxsum.answers import Answers
+from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.oracles.base import Oracle
+from qpmaxsum.oracles.exhaustive import Exhaustive
+from qpmaxsum.oracles.lp import LP
+from qpmaxsum.oracles.mincut import MinCut
+from qpmaxsum.oracles.tree import Tree
+from qpmaxsum.oracles.trws import TRWS
+
+
+class Auto(Oracle):
+    """The cheapest exact oracle that applies to each graph, and else a bounded one."""
+
+    name = "auto"
+    max_labelings = 2**22
+
+    def __init__(self, graphs: Graphs, first_sample: int | None = None) -> None:
+        super().__init__(graphs, first_sample)
+        self._exhaustive = Exhaustive(graphs)
+        self._exact = [Tree(graphs), MinCut(graphs), self._exhaustive]
+
+    @cached_property
+    def _last_resort(self) -> Oracle:
+        return TRWS(self.graphs)
+
+    def _suits(self, oracle: Oracle, tables: FloatArray) -> BoolArray:
+        if oracle is self._exhaustive:
+            return self._exhaustive.has_at_most(self.max_labelings)
+        return oracle.accepts(tables)
+
+    def fill(
+        self,
+        unary: FloatArray,
+        tables: FloatArray,
+        chosen: BoolArray,
+        answers: Answers,
+        deadline: float,
+    ) -> None:
+        for oracle in self._exact:
+            suited = chosen & self._suits(oracle, tables)
+            if suited.any():
+                oracle.fill(unary, tables, suited, answers, deadline)
+            chosen = chosen & ~suited
+            if not chosen.any():
+                return
+        self._last_resort.fill(unary, tables, chosen, answers, deadline)
+
+
+class AutoSeparation(Auto):
+    """`Auto` for training, which asks about each graph many times and so spends less on each."""
+
+    max_labelings = 2**17
+
+    @cached_property
+    def _last_resort(self) -> Oracle:
+        trws = TRWS(self.graphs)
+        trws.max_iterations = 20
+        return trws
+
+
+class AutoRelaxed(Auto):
+    """The maximum over the local polytope. The LP is skipped where it is known to be tight."""
+
+    max_labelings = 1
+
+    @cached_property
+    def _last_resort(self) -> Oracle:
+        return LP(self.graphs)
+
+    def accepts(self, tables: FloatArray) -> BoolArray:
+        accepted = self._last_resort.accepts(tables)
+        for oracle in self._exact:
+            if not accepted.all():
+                accepted |= self._suits(oracle, tables)
+        return accepted
+
+    def objection(self, graph: int, tables: FloatArray) -> str:
+        return self._last_resort.objection(graph, tables)

@@ -1,0 +1,79 @@
+"""What all oracles share."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from qpmaxsum._arrays import BoolArray, FloatArray, segment_maxima, segment_sums
+from qpmaxsum.maxsum.answers import Answers
+from qpmaxsum.maxsum.consistency import strike_unsupported
+from qpmaxsum.maxsum.graphs import Graphs, Incidence
+
+
+class Oracle(ABC):
+    """A max-sum method bound to a batch of graphs, so that it can keep work between calls.
+
+    `first_sample` is the number that errors give the batch's first graph, if it has one.
+    """
+
+    name: ClassVar[str]
+
+    def __init__(self, graphs: Graphs, first_sample: int | None = None) -> None:
+        self.graphs = graphs
+        self.first_sample = first_sample
+
+    def accepts(self, tables: FloatArray) -> BoolArray:
+        """Which graphs the method applies to."""
+        return np.ones(self.graphs.n_graphs, dtype=bool)
+
+    def objection(self, graph: int, tables: FloatArray) -> str:
+        """Why the method does not apply to a graph that it does not accept."""
+        return "it is not a problem for this method"
+
+    @abstractmethod
+    def fill(
+        self,
+        unary: FloatArray,
+        tables: FloatArray,
+        chosen: BoolArray,
+        answers: Answers,
+        deadline: float,
+    ) -> None:
+        """Write the chosen graphs' labels, and their upper bounds unless the labels are optimal.
+
+        The problems are arc consistent, and each node has an allowed label.
+        """
+
+    def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf) -> Answers:
+        """Answer every problem. A bound of −∞ proves that one has no allowed labeling."""
+        graphs = self.graphs
+        for graph in np.flatnonzero(~self.accepts(tables)):
+            subject = "" if self.first_sample is None else f" to sample {self.first_sample + graph}"
+            raise ValueError(
+                f"oracle {self.name!r} does not apply{subject}: {self.objection(graph, tables)}"
+            )
+        alive = np.ones(graphs.n_graphs, dtype=bool)
+        if min(unary.min(), tables.min(initial=0)) == -np.inf:
+            unary = strike_unsupported(graphs, unary, tables)
+            best_labels = segment_maxima(unary, graphs.label_start)
+            alive = segment_sums(best_labels, graphs.node_start) > -np.inf
+        answers = Answers(
+            labels=np.zeros(graphs.n_nodes, dtype=np.int64),
+            values=np.empty(graphs.n_graphs),
+            upper_bounds=np.full(graphs.n_graphs, -np.inf),
+        )
+        if alive.any():
+            self.fill(unary, tables, alive, answers, deadline)
+        answers.values = graphs.qualities(unary, tables, answers.labels)
+        answers.upper_bounds = np.maximum(answers.upper_bounds, answers.values)
+        return answers
+
+    @cached_property
+    def incidence(self) -> Incidence:
+        return Incidence.of(self.graphs)
+
+    @cached_property
+    def most_labels(self) -> int:
+        return int(self.graphs.label_counts.max())

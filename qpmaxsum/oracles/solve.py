@@ -1,0 +1,86 @@
+"""Solving one max-sum problem."""
+
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from qpmaxsum._arrays import IntArray, frozen
+from qpmaxsum._checks import check_choice, deadline_after
+from qpmaxsum.maxsum.problem import Blocks, MaxSumProblem
+from qpmaxsum.oracles.auto import Auto
+from qpmaxsum.oracles.base import Oracle
+from qpmaxsum.oracles.exhaustive import Exhaustive
+from qpmaxsum.oracles.lp import LP
+from qpmaxsum.oracles.milp import MILP
+from qpmaxsum.oracles.mincut import MinCut
+from qpmaxsum.oracles.tree import Tree
+from qpmaxsum.oracles.trws import TRWS
+
+ORACLES: dict[str, type[Oracle]] = {
+    oracle.name: oracle for oracle in (Auto, Exhaustive, Tree, MinCut, TRWS, LP, MILP)
+}
+
+
+class OpenGapWarning(UserWarning):
+    """A labeling is not proved optimal: its value is below the upper bound."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A labeling, with `value` ≤ the best quality ≤ `upper_bound`.
+
+    Attributes:
+        labels: One label for each node.
+        value: The labeling's quality. It is −∞ if no allowed labeling was found.
+        upper_bound: A quality that no labeling exceeds.
+        is_optimal: Whether the gap is closed, to 1e-9 of the qualities that `value` adds up.
+        marginals: The LP's β for each node and label, or None if no LP was solved.
+        pair_marginals: The LP's β for each edge and pair of labels, or None.
+    """
+
+    labels: IntArray
+    value: float
+    upper_bound: float
+    is_optimal: bool
+    marginals: Blocks | None = field(default=None, repr=False)
+    pair_marginals: Blocks | None = field(default=None, repr=False)
+
+
+def solve(
+    problem: MaxSumProblem, oracle: str = "auto", time_limit: float | None = None
+) -> Solution:
+    """Find a labeling of high quality [1], and a true bound on the highest.
+
+    Args:
+        problem: The problem to solve.
+        oracle: "exhaustive", "tree", "mincut" and "milp" are exact where they apply. "trws" and
+            "lp" give a bound on any problem. "auto" takes the cheapest exact one that applies.
+        time_limit: Seconds after which the best labeling and bound so far are returned.
+            "tree" and "mincut" always finish.
+
+    Raises:
+        ValueError: If the oracle does not apply, or proves that no labeling is allowed.
+
+    Warns:
+        OpenGapWarning: If the labeling is not proved optimal.
+    """
+    if not isinstance(problem, MaxSumProblem):
+        raise TypeError(f"solve takes a MaxSumProblem, not a {type(problem).__name__}")
+    check_choice("oracle", oracle, ORACLES)
+    graphs, unary, tables = problem._flat
+    answers = ORACLES[oracle](graphs).solve(unary, tables, deadline_after(time_limit))
+    value, bound = float(answers.values[0]), float(answers.upper_bounds[0])
+    if bound == -np.inf:
+        raise ValueError(
+            "the problem has no allowed labeling: each one uses a forbidden label or pair"
+        )
+    is_optimal = bool(answers.are_optimal(graphs, unary, tables)[0])
+    if not is_optimal:
+        warnings.warn(
+            f"oracle {oracle!r} left a gap: value {value:.10g}, upper bound {bound:.10g}",
+            OpenGapWarning,
+            stacklevel=2,
+        )
+    marginals = () if answers.marginals is None else problem.split(answers.marginals)
+    return Solution(frozen(answers.labels), value, bound, is_optimal, *marginals)

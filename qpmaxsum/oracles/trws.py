@@ -1,0 +1,61 @@
+"""Sequential tree-reweighted message passing (Kolmogorov 2006)."""
+
+from functools import cached_property
+from time import perf_counter
+
+import numpy as np
+
+from qpmaxsum._arrays import BoolArray, FloatArray
+from qpmaxsum.maxsum.answers import RELATIVE_GAP, Answers
+from qpmaxsum.oracles.base import Oracle
+from qpmaxsum.oracles.local_search import climb
+from qpmaxsum.oracles.trws_kernels import Messages, Progress, sweep_graphs
+
+# A graph is left once an iteration closes less than this share of its gap.
+_LEAST_PROGRESS = 1e-3
+
+
+class TRWS(Oracle):
+    """A quick bound on any graph. It is no lower than the LP's, and often near it.
+
+    Each call starts from the messages of the last.
+    """
+
+    name = "trws"
+    max_iterations = 1000
+
+    @cached_property
+    def messages(self) -> Messages:
+        start = self.graphs.potential_start
+        return Messages(start, np.zeros(start[-1]))
+
+    def fill(
+        self,
+        unary: FloatArray,
+        tables: FloatArray,
+        chosen: BoolArray,
+        answers: Answers,
+        deadline: float,
+    ) -> None:
+        graphs = self.graphs
+        progress = Progress(
+            labels=answers.labels,
+            values=np.full(graphs.n_graphs, -np.inf),
+            bounds=np.full(graphs.n_graphs, np.inf),
+            trial_labels=np.empty_like(answers.labels),
+            scratch=np.empty((2, self.most_labels)),
+        )
+        running = chosen.copy()
+        for iteration in range(self.max_iterations):
+            before = progress.bounds[running]
+            sweep_graphs(graphs, self.incidence, unary, tables, running, self.messages, progress)
+            bounds = progress.bounds[running]
+            gaps = bounds - progress.values[running]
+            # Until an allowed labeling turns up, the bound's own size stands in for the gap.
+            gaps = np.where(gaps < np.inf, gaps, np.abs(bounds))
+            improving = (before - bounds > _LEAST_PROGRESS * gaps) | (iteration < 4)
+            running[running] = improving & (gaps > RELATIVE_GAP / 10 * np.abs(bounds))
+            if not running.any() or perf_counter() > deadline:
+                break
+        climb(graphs, self.incidence, unary, tables, chosen, answers.labels)
+        answers.upper_bounds[chosen] = progress.bounds[chosen]

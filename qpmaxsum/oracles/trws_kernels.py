@@ -1,0 +1,133 @@
+"""Compiled loops of TRW-S."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
+from qpmaxsum._kernel import kernel
+from qpmaxsum.maxsum.access import add_to, argmax, at_node, copy_to, max_product, neighbour, pencil
+from qpmaxsum.maxsum.graphs import Graphs, Incidence
+
+
+class Messages(NamedTuple):
+    """What each edge tells the node at each of its ends. Laid out like potentials; finite."""
+
+    start: IntArray
+    values: FloatArray
+
+
+class Progress(NamedTuple):
+    """The best labels, values and bounds so far, and room to look for better ones."""
+
+    labels: IntArray
+    values: FloatArray
+    bounds: FloatArray
+    trial_labels: IntArray
+    scratch: FloatArray
+
+
+@kernel
+def sweep_graphs(
+    graphs: Graphs,
+    incidence: Incidence,
+    unary: FloatArray,
+    tables: FloatArray,
+    running: BoolArray,
+    messages: Messages,
+    progress: Progress,
+) -> None:
+    """Sweep each running graph forward and back, and label it on the way back."""
+    labels = progress.trial_labels
+    for graph in range(len(running)):
+        if not running[graph]:
+            continue
+        first, stop = graphs.node_start[graph], graphs.node_start[graph + 1]
+        value = 0.0
+        for direction in (1, -1):
+            bound = 0.0
+            for step in range(stop - first):
+                node = first + step if direction > 0 else stop - 1 - step
+                own = at_node(graphs, unary, node)
+                ends = incidence.ends[incidence.start[node] : incidence.start[node + 1]]
+                scratch = progress.scratch
+                if direction < 0:
+                    value += _label(graphs, tables, messages, node, own, ends, scratch, labels)
+                bound += _send(graphs, unary, tables, messages, node, ends, direction, scratch)
+            progress.bounds[graph] = min(progress.bounds[graph], bound)
+        if value >= progress.values[graph]:
+            progress.values[graph] = value
+            for node in range(first, stop):
+                progress.labels[node] = labels[node]
+
+
+@kernel
+def _into(messages: Messages, end: int) -> FloatArray:
+    return messages.values[messages.start[end] : messages.start[end + 1]]
+
+
+@kernel
+def _send(
+    graphs: Graphs,
+    unary: FloatArray,
+    tables: FloatArray,
+    messages: Messages,
+    node: int,
+    ends: IntArray,
+    direction: int,
+    scratch: FloatArray,
+) -> float:
+    """Share a node's belief among its edges ahead, and return its part of the sweep's bound.
+
+    Afterwards each such edge, with its share, adds at most its message's offset to any quality.
+    What the node keeps adds at most its maximum. So these parts sum to a true bound.
+    """
+    own = at_node(graphs, unary, node)
+    belief, outgoing = scratch[0, : len(own)], scratch[1, : len(own)]
+    copy_to(belief, own)
+    ahead = 0
+    for end in ends:
+        add_to(belief, _into(messages, end))
+        ahead += (neighbour(graphs, end) - node) * direction > 0
+    chains = max(ahead, len(ends) - ahead, 1)
+    share = 1.0 / chains
+    bound = (chains - ahead) * share * belief[argmax(belief)]
+    for end in ends:
+        other = neighbour(graphs, end)
+        if (other - node) * direction < 0:
+            continue
+        incoming, message = _into(messages, end), _into(messages, end ^ 1)
+        for label in range(len(own)):
+            outgoing[label] = share * belief[label] - incoming[label]
+        max_product(graphs, tables, end, outgoing, message)
+        offset, allowed = message[argmax(message)], at_node(graphs, unary, other)
+        for label in range(len(message)):
+            message[label] = message[label] - offset if allowed[label] > -np.inf else 0.0
+        bound += offset
+    return bound
+
+
+@kernel
+def _label(
+    graphs: Graphs,
+    tables: FloatArray,
+    messages: Messages,
+    node: int,
+    own: FloatArray,
+    ends: IntArray,
+    scratch: FloatArray,
+    labels: IntArray,
+) -> float:
+    """Label a node given the later nodes' labels, and return the quality that this adds."""
+    settled, score = scratch[0, : len(own)], scratch[1, : len(own)]
+    for label in range(len(own)):
+        settled[label], score[label] = own[label], 0.0
+    for end in ends:
+        other = neighbour(graphs, end)
+        if other > node:
+            add_to(settled, pencil(graphs, tables, end ^ 1, labels[other]))
+        else:
+            add_to(score, _into(messages, end))
+    add_to(score, settled)
+    labels[node] = argmax(score)
+    return settled[labels[node]]

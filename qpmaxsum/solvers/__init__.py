@@ -1,0 +1,1 @@
+"""Calling solvers, and checking what they return."""
