@@ -1,0 +1,132 @@
+"""Samples packed into flat arrays, and cut into batches for the oracles."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import Array, FloatArray, IntArray
+from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.model.features import Matrix, Ragged, fold
+from qpmaxsum.model.parametrisation import Parametrisation, Weights
+
+# A batch is large enough to hide Python's overhead, and small enough to stay in the cache and to
+# let the clock and Ctrl-C be heard. Its size never depends on the number of threads.
+_FACTORS_PER_BATCH = 2**15
+_QUALITIES_PER_BATCH = 2**22
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive samples as one batch of graphs.
+
+    `table_features` has a row for each table of `graphs`. It is None if the tables are the
+    weights' own.
+    """
+
+    samples: slice
+    nodes: slice
+    graphs: Graphs
+    features: Matrix
+    table_features: sparse.csr_array | None
+    parametrisation: Parametrisation
+
+    def qualities(self, weights: Weights) -> tuple[FloatArray, FloatArray]:
+        """The `unary` and `tables` that oracles read."""
+        by_feature = weights.unary_by_feature if sparse.issparse(self.features) else weights.unary.T
+        tables = weights.tables
+        if self.table_features is not None:
+            tables = self.table_features @ tables.reshape(len(tables), -1)
+        return (self.features @ by_feature).ravel(), tables.ravel()
+
+    def fold(self, unary: Ragged | None, tables: Ragged) -> sparse.csr_array:
+        """Linear functions of `qualities`, as functions of w."""
+        model, table_features = self.parametrisation, self.table_features
+        if table_features is None:
+            count = model.n_edge_features
+            table_features = Ragged(np.arange(count + 1), np.arange(count), np.ones(count))
+            table_features = table_features.to_csr(count)
+        return model.rows(
+            None if unary is None else fold(unary, self.features, model.outputs, by_output=True),
+            fold(tables, table_features, model.n_labels**2, by_output=False),
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Checked samples. Each numbers its own nodes from zero.
+
+    `edge_features` is an (E, P) matrix or, where its rows are one-hot, each edge's hot column.
+    """
+
+    features: Matrix
+    node_start: IntArray
+    edges: IntArray
+    edge_start: IntArray
+    edge_features: sparse.csr_array | IntArray
+    n_edge_features: int
+    nodes_per_row: int = 1
+
+    @classmethod
+    def of_rows(cls, features: Matrix, n_nodes: int, edges: IntArray) -> "Dataset":
+        """One sample for each row of features, all on one graph, with a table for each edge."""
+        samples = np.arange(features.shape[0] + 1)
+        return cls(
+            features=features,
+            node_start=n_nodes * samples,
+            edges=np.tile(edges, (features.shape[0], 1)),
+            edge_start=len(edges) * samples,
+            edge_features=np.tile(np.arange(len(edges)), features.shape[0]),
+            n_edge_features=len(edges),
+            nodes_per_row=n_nodes,
+        )
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.node_start) - 1
+
+    def parametrisation(self, n_labels: int, pairwise: str | None = "full") -> Parametrisation:
+        n_features = self.features.shape[1]
+        return Parametrisation(
+            n_labels, n_features, self.n_edge_features, pairwise, self.nodes_per_row
+        )
+
+    def batches(self, model: Parametrisation) -> Iterator[Batch]:
+        nodes, edges = self.node_start, self.edge_start * (model.pairwise is not None)
+        qualities = (nodes + edges * model.n_labels) * model.n_labels
+        load = np.maximum((nodes + edges) / _FACTORS_PER_BATCH, qualities / _QUALITIES_PER_BATCH)
+        cuts = np.searchsorted(load, np.linspace(0, load[-1], int(np.ceil(load[-1])) + 1))
+        for first, stop in pairwise(np.unique(cuts).tolist()):
+            yield self._batch(first, stop, edges[first : stop + 1], model)
+
+    def _batch(self, first: int, stop: int, edge_start: IntArray, model: Parametrisation) -> Batch:
+        nodes = slice(*self.node_start[[first, stop]].tolist())
+        edges = slice(*edge_start[[0, -1]].tolist())
+        node_start = self.node_start[first : stop + 1] - nodes.start
+        own = self.edge_features[edges]
+        shared = not sparse.issparse(own)
+        n_tables = model.n_edge_features if shared else own.shape[0]
+        graphs = Graphs(
+            node_start=node_start,
+            edge_start=edge_start - edges.start,
+            edges=self.edges[edges] + np.repeat(node_start[:-1], np.diff(edge_start))[:, None],
+            label_start=model.n_labels * np.arange(node_start[-1] + 1),
+            edge_table=own if shared else np.arange(n_tables),
+            table_start=model.n_labels**2 * np.arange(n_tables + 1),
+            table_width=np.full(n_tables, model.n_labels),
+        )
+        rows = slice(nodes.start // self.nodes_per_row, nodes.stop // self.nodes_per_row)
+        return Batch(
+            slice(first, stop), nodes, graphs, self.features[rows], None if shared else own, model
+        )
+
+    def fingerprint(self, *more: Array) -> str:
+        """A digest of the data and of `more`, to tell whether stored rows still hold."""
+        digest = hashlib.sha256()
+        for part in (*vars(self).values(), *more):
+            for array in Ragged.of(part) if sparse.issparse(part) else [part]:
+                digest.update(np.ascontiguousarray(array))
+        return digest.hexdigest()

@@ -1,0 +1,124 @@
+"""Feature matrices, dense or sparse, and the sums of their rows that make up Ψ."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import Array, BoolArray, FloatArray, IntArray, offsets, segment_sums
+from qpmaxsum._kernel import kernel
+
+Matrix = Any  # A C-ordered array or a `csr_array`, of float64.
+
+
+class Ragged(NamedTuple):
+    """A matrix as kernels read it: row i is `value[start[i]:start[i + 1]]`.
+
+    `column` gives each value's column, and is empty if the matrix is dense.
+    """
+
+    start: IntArray
+    column: Array
+    value: FloatArray
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "Ragged":
+        if sparse.issparse(matrix):
+            columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+            return cls(matrix.indptr.astype(np.int64), columns, matrix.data)
+        start = matrix.shape[1] * np.arange(len(matrix) + 1)
+        return cls(start, np.empty(0, dtype=np.uint32), matrix.ravel())
+
+    def to_csr(self, width: int) -> sparse.csr_array:
+        parts = self.value, self.column.astype(np.int32), self.start.astype(np.int32)
+        return sparse.csr_array(parts, shape=(len(self.start) - 1, width))
+
+
+def with_constant(features: Matrix) -> Matrix:
+    """The features, and a last column of ones for the intercept."""
+    ones = np.ones((features.shape[0], 1))
+    if sparse.issparse(features):
+        return sparse.hstack([features, sparse.csr_array(ones)], format="csr")
+    return np.hstack([features, ones])
+
+
+@kernel
+def dot_row(matrix: Ragged, row: int, vector: FloatArray) -> float:
+    values = matrix.value[matrix.start[row] : matrix.start[row + 1]]
+    total = 0.0
+    if len(matrix.column) == 0:
+        for index in range(len(values)):
+            total += values[index] * vector[index]
+    else:
+        columns = matrix.column[matrix.start[row] :]
+        for index in range(len(values)):
+            total += values[index] * vector[columns[index]]
+    return total
+
+
+@kernel
+def add_row(matrix: Ragged, row: int, factor: float, vector: FloatArray) -> None:
+    values = matrix.value[matrix.start[row] : matrix.start[row + 1]]
+    if len(matrix.column) == 0:
+        for index in range(len(values)):
+            vector[index] += factor * values[index]
+    else:
+        columns = matrix.column[matrix.start[row] :]
+        for index in range(len(values)):
+            vector[columns[index]] += factor * values[index]
+
+
+def fold(terms: Ragged, features: Matrix, outputs: int, by_output: bool) -> sparse.csr_array:
+    """Turn linear functions of qualities into linear functions of the weights.
+
+    Each row of `features` yields `outputs` qualities, one for each weight vector. `terms` has
+    a column for each quality. The result's columns run over [output, feature] if `by_output`,
+    and else over [feature, output].
+    """
+    n_features = features.shape[1]
+    size, rows = outputs * n_features, Ragged.of(features)
+    lengths = np.diff(rows.start)[terms.column // outputs]
+    capacity = int(np.minimum(segment_sums(lengths, terms.start), size).sum())
+    folded = Ragged(
+        offsets(np.zeros(len(terms.start) - 1, dtype=np.int64)),
+        np.empty(capacity, dtype=np.uint32),
+        np.empty(capacity),
+    )
+    strides = (n_features, 1) if by_output else (1, outputs)
+    _fold(terms, rows, outputs, *strides, np.zeros(size), np.zeros(size, dtype=bool), folded)
+    used = folded.start[-1]
+    return Ragged(folded.start, folded.column[:used], folded.value[:used].copy()).to_csr(size)
+
+
+@kernel
+def _fold(
+    terms: Ragged,
+    features: Ragged,
+    outputs: int,
+    output_stride: int,
+    feature_stride: int,
+    sums: FloatArray,
+    seen: BoolArray,
+    folded: Ragged,
+) -> None:
+    """`sums` and `seen` are blank between rows. Sums that cancel are left out."""
+    for row in range(len(terms.start) - 1):
+        first = stop = folded.start[row]
+        for term in range(terms.start[row], terms.start[row + 1]):
+            source, output = divmod(np.int64(terms.column[term]), outputs)
+            for at in range(features.start[source], features.start[source + 1]):
+                feature = at - features.start[source]
+                if len(features.column):
+                    feature = np.int64(features.column[at])
+                weight = output * output_stride + feature * feature_stride
+                sums[weight] += terms.value[term] * features.value[at]
+                if not seen[weight]:
+                    seen[weight], folded.column[stop] = True, weight
+                    stop += 1
+        kept = first
+        for weight in folded.column[first:stop]:
+            if sums[weight] != 0:
+                folded.column[kept], folded.value[kept] = weight, sums[weight]
+                kept += 1
+            sums[weight], seen[weight] = 0.0, False
+        folded.start[row + 1] = kept

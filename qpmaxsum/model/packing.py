@@ -1,0 +1,144 @@
+"""Checking users' samples, and packing them into a `Dataset`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import IntArray, offsets, owner_of
+from qpmaxsum.maxsum.graphs import as_edges, find_bad_edge
+from qpmaxsum.model.dataset import Dataset
+from qpmaxsum.model.features import Matrix, with_constant
+from qpmaxsum.model.samples import Sample
+
+# Squares of features, summed over a large sample, must stay finite.
+MAX_FEATURE = 1e100
+
+
+def as_samples(X: Any) -> list[Sample]:
+    if isinstance(X, Sample):
+        raise ValueError("X must be a list of samples: write [sample] for one")
+    samples = list(X)
+    if not samples:
+        raise ValueError("X has no samples")
+    for index, sample in enumerate(samples):
+        if not isinstance(sample, Sample):
+            raise ValueError(
+                f"sample {index} is of type {type(sample).__name__}: wrap its features with "
+                "Sample.chain, Sample.grid or Sample"
+            )
+    return samples
+
+
+def pack(
+    samples: Sequence[Sample],
+    intercept: bool,
+    nonnegative_edges: bool = False,
+    widths: tuple[int, int] | None = None,
+) -> Dataset:
+    """`widths` are the numbers of node and edge features that a fitted model expects."""
+    n_features, n_edge_features = widths or _first_widths(samples)
+    origin = "the model has" if widths else "an earlier sample has"
+    edges = []
+    for index, sample in enumerate(samples):
+        with _naming(index):
+            edges.append(as_edges(sample.edges))
+            _check_shapes(sample, n_features, n_edge_features, origin)
+    sizes = np.array([sample.n_nodes for sample in samples])
+    node_start, edge_start = offsets(sizes), offsets(list(map(len, edges)))
+    all_edges = np.concatenate(edges)
+    if bad := find_bad_edge(all_edges, edge_start, sizes):
+        raise ValueError(f"sample {bad[0]}: {bad[1]}")
+    features = _stack([sample.features for sample in samples])
+    _check_values(features, node_start, "node")
+    return Dataset(
+        features=with_constant(features) if intercept else features,
+        node_start=node_start,
+        edges=all_edges,
+        edge_start=edge_start,
+        edge_features=_pack_edge_features(samples, edge_start, nonnegative_edges),
+        n_edge_features=n_edge_features,
+    )
+
+
+@contextmanager
+def _naming(index: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"sample {index}: {error}") from None
+
+
+def _edge_width(sample: Sample) -> int:
+    return 1 if sample.edge_features is None else int(sample.edge_features.shape[1])
+
+
+def _first_widths(samples: Sequence[Sample]) -> tuple[int, int]:
+    with_edges = next((sample for sample in samples if len(sample.edges)), samples[0])
+    return samples[0].features.shape[1], _edge_width(with_edges)
+
+
+def _check_shapes(sample: Sample, n_features: int, n_edge_features: int, origin: str) -> None:
+    if sample.n_nodes == 0:
+        raise ValueError("it has no nodes")
+    if sample.features.shape[1] != n_features:
+        raise ValueError(f"it has {sample.features.shape[1]} features, but {origin} {n_features}")
+    n_edges = len(sample.edges)
+    if sample.edge_features is not None and sample.edge_features.shape[0] != n_edges:
+        rows = sample.edge_features.shape[0]
+        raise ValueError(f"it has {n_edges} edges but {rows} rows of edge features")
+    if n_edges and _edge_width(sample) != n_edge_features:
+        raise ValueError(
+            f"it has {_edge_width(sample)} edge features (one for each table), "
+            f"but {origin} {n_edge_features}"
+        )
+    for name, matrix in ("features", sample.features), ("edge features", sample.edge_features):
+        if matrix is not None and matrix.dtype.kind not in "biuf":
+            try:
+                matrix.astype(float, casting="unsafe" if matrix.dtype.kind == "O" else "safe")
+            except (TypeError, ValueError):
+                raise ValueError(f"its {name} must be real numbers, not {matrix.dtype}") from None
+
+
+def _stack(matrices: list[Any]) -> Matrix:
+    if not any(map(sparse.issparse, matrices)):
+        return np.ascontiguousarray(np.concatenate(matrices, dtype=float, casting="unsafe"))
+    blocks = [m.tocsr() if sparse.issparse(m) else sparse.csr_array(m, dtype=float) for m in matrices]
+    return sparse.csr_array(sparse.vstack(blocks, format="csr", dtype=float))
+
+
+def _check_values(matrix: Matrix, start: IntArray, owner: str, nonnegative: bool = False) -> None:
+    values = matrix.data if sparse.issparse(matrix) else matrix.ravel()
+    lowest = 0.0 if nonnegative else -MAX_FEATURE
+    if values.min(initial=0) >= lowest and values.max(initial=0) <= MAX_FEATURE:
+        return
+    bad = int(np.argmin((values >= lowest) & (values <= MAX_FEATURE)))
+    if sparse.issparse(matrix):
+        row, feature = owner_of(matrix.indptr, bad)[0], matrix.indices[bad]
+    else:
+        row, feature = divmod(bad, matrix.shape[1])
+    sample, place = owner_of(start, row)
+    rule = f"features must be finite, and at most {MAX_FEATURE:g} in size"
+    if abs(values[bad]) <= MAX_FEATURE:
+        rule = "a negative edge feature would break supermodularity"
+    value = "NaN" if np.isnan(values[bad]) else f"{values[bad]:g}"
+    raise ValueError(f"sample {sample}: feature {feature} of {owner} {place} is {value}; {rule}")
+
+
+def _pack_edge_features(
+    samples: Sequence[Sample], edge_start: IntArray, nonnegative: bool
+) -> sparse.csr_array | IntArray:
+    with_edges = [sample for sample in samples if len(sample.edges)]
+    if all(sample.edge_features is None for sample in with_edges):
+        return np.zeros(edge_start[-1], dtype=np.int64)
+    blocks = [
+        np.ones((len(sample.edges), 1)) if sample.edge_features is None else sample.edge_features
+        for sample in with_edges
+    ]
+    matrix = sparse.csr_array(_stack(blocks))
+    _check_values(matrix, edge_start, "edge", nonnegative)
+    if (np.diff(matrix.indptr) == 1).all() and (matrix.data == 1).all():
+        return matrix.indices.astype(np.int64)
+    return matrix
