@@ -24,3 +24,8 @@ def kernel(function: Function) -> Function:
         _nrt=False,
     )
     return cast(Function, compile_loop(function))
+
+
+def view(function: Function) -> Function:
+    """A kernel's helper that returns a slice. Without reference counts it has to be inlined."""
+    return cast(Function, njit(inline="always")(function))

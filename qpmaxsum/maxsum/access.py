@@ -1,11 +1,11 @@
 """Compiled access to the flat arrays of `Graphs`, for kernels."""
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum._kernel import kernel
+from qpmaxsum._kernel import kernel, view
 from qpmaxsum.maxsum.graphs import Graphs
 
 
-@kernel
+@view
 def at_node(graphs: Graphs, per_label: FloatArray, node: int) -> FloatArray:
     """One node's slice of a vector that is laid out like `unary`."""
     return per_label[graphs.label_start[node] : graphs.label_start[node + 1]]
@@ -17,14 +17,14 @@ def neighbour(graphs: Graphs, end: int) -> int:
     return graphs.edges[end >> 1, 1 - (end & 1)]
 
 
-@kernel
+@view
 def pencil(graphs: Graphs, tables: FloatArray, end: int, label: int) -> FloatArray:
     """An edge's qualities with `label` at this end, for each label at the other end."""
     table = graphs.edge_table[end >> 1]
     start, width = graphs.table_start[table], graphs.table_width[table]
-    if end & 1:
-        return tables[start + label : graphs.table_start[table + 1] : width]
-    return tables[start + label * width : start + (label + 1) * width : 1]
+    first = start + (label if end & 1 else label * width)
+    stop = graphs.table_start[table + 1] if end & 1 else first + width
+    return tables[first : stop : width if end & 1 else 1]
 
 
 @kernel

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qpmaxsum._arrays import Array, BoolArray, FloatArray, IntArray
-from qpmaxsum._kernel import kernel
+from qpmaxsum._kernel import kernel, view
 from qpmaxsum.maxsum.access import at_node
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.oracles.maxflow import Network
@@ -56,7 +56,7 @@ def expand_tables(
                 out[at] = coupling
 
 
-@kernel
+@view
 def _edge_parts(
     graphs: Graphs, vertex_start: IntArray, terms: FloatArray, edge: int
 ) -> tuple[int, int, int, int, FloatArray]:

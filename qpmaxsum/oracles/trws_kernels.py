@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
-from qpmaxsum._kernel import kernel
+from qpmaxsum._kernel import kernel, view
 from qpmaxsum.maxsum.access import add_to, argmax, at_node, copy_to, max_product, neighbour, pencil
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 
@@ -61,7 +61,7 @@ def sweep_graphs(
                 progress.labels[node] = labels[node]
 
 
-@kernel
+@view
 def _into(messages: Messages, end: int) -> FloatArray:
     return messages.values[messages.start[end] : messages.start[end + 1]]
 

@@ -1,0 +1,34 @@
+"""Hard rows that keep every table supermodular [8], for Problem 5."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum.constraints.rows import HARD, Rows
+from qpmaxsum.constraints.working_set import SUPERMODULAR
+from qpmaxsum.maxsum.supermodularity import make_supermodular
+from qpmaxsum.model.parametrisation import Parametrisation
+
+
+@dataclass(frozen=True)
+class Supermodular:
+    """W_f(y,y') + W_f(y+1,y'+1) − W_f(y,y'+1) − W_f(y+1,y') ≥ 0. A row's place counts (f, y, y')."""
+
+    model: Parametrisation
+
+    def initial(self) -> Rows:
+        n_labels, n_tables = self.model.n_labels, self.model.n_edge_features
+        step = sparse.csr_array(np.diff(np.eye(n_labels), axis=0))
+        differences = sparse.kron(
+            sparse.eye_array(n_tables), sparse.kron(step, step, format="csr"), format="csr"
+        )
+        _, first, second = np.indices((n_tables, n_labels - 1, n_labels - 1))
+        # Under tying, the inequality for (y', y) repeats the one for (y, y').
+        places = np.flatnonzero((first <= second) | (self.model.pairwise == "full"))
+        return Rows.of(SUPERMODULAR, self.model.rows(None, differences[places]), 0.0, HARD, places)
+
+    def repair(self, weights: FloatArray) -> FloatArray:
+        expanded = self.model.expand(weights)
+        return self.model.contract(replace(expanded, tables=make_supermodular(expanded.tables)))

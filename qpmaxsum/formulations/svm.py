@@ -1,0 +1,44 @@
+"""The QP of Problems 4, 5 and 6 on a working set [26], and its dual [27]."""
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum.constraints.rows import HARD
+from qpmaxsum.constraints.working_set import WorkingSet
+from qpmaxsum.solvers.model import Model, formulation
+
+
+@formulation
+def svm_primal(working_set: WorkingSet) -> Model:
+    """Minimise ½‖w‖² + Σ_j C_j ξ_j subject to a working set's rows [26].
+
+    The variables are "weights" and "slacks". The constraints are "hard", ⟨w, z_i⟩ ≥ b_i, and
+    "margin", ⟨w, z_i⟩ ≥ b_i − ξ_j. Their multipliers, in that order, are the α of `svm_dual`.
+    """
+    z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
+    hard, soft = example == HARD, example != HARD
+
+    w = cp.Variable(z.shape[1], name="weights")
+    xi = cp.Variable(len(C), name="slacks")
+    constraints = {
+        "hard": z[hard] @ w >= b[hard],
+        "margin": z[soft] @ w >= b[soft] - xi[example[soft]],
+    }
+    return Model(cp.Minimize(cp.sum_squares(w) / 2 + C @ xi), constraints)
+
+
+@formulation
+def svm_dual(working_set: WorkingSet) -> Model:
+    """Maximise ⟨b, α⟩ − ½‖Σ_i α_i z_i‖² over a working set's multipliers [27].
+
+    The variable is "multipliers". The constraints are "nonnegativity", α ≥ 0, and "budget":
+    example j's multipliers sum to C_j. The multipliers of "budget" are the slacks ξ.
+    """
+    z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
+    soft = np.flatnonzero(example != HARD)
+    example_sums = sparse.csr_array((np.ones(len(soft)), (example[soft], soft)))
+
+    alpha = cp.Variable(len(b), name="multipliers")
+    constraints = {"nonnegativity": alpha >= 0, "budget": example_sums @ alpha == C}
+    return Model(cp.Maximize(b @ alpha - cp.sum_squares(z.T @ alpha) / 2), constraints)

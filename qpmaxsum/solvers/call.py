@@ -1,0 +1,98 @@
+"""Calling a solver through cvxpy."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from time import perf_counter
+from typing import Any
+
+import cvxpy as cp
+
+SOLVED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+_TIME_LIMIT_OPTION = {
+    "CLARABEL": "time_limit",
+    "HIGHS": "time_limit",
+    "OSQP": "time_limit",
+    "SCS": "time_limit_secs",
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """How a call ended, in cvxpy's words, and the seconds that its two stages took."""
+
+    status: str
+    compile_seconds: float
+    solve_seconds: float
+    iterations: int | None = None
+    message: str = ""
+
+
+@cache
+def installed_solvers() -> tuple[str, ...]:
+    return tuple(cp.installed_solvers())
+
+
+def solver_name(solver: object) -> str:
+    """An installed solver's name as cvxpy spells it."""
+    if not isinstance(solver, str) or solver.upper() not in installed_solvers():
+        raise ValueError(
+            f"solver {solver!r} is not installed; cvxpy has {', '.join(installed_solvers())}"
+        )
+    return solver.upper()
+
+
+def default_solver(problem: cp.Problem) -> str:
+    """cvxpy's own defaults, Clarabel for LPs and OSQP for QPs, are slower or less exact here."""
+    return "HIGHS" if problem.is_lp() or problem.is_mixed_integer() else "CLARABEL"
+
+
+def accuracy_options(solver: str, tolerance: float) -> dict[str, Any]:
+    """Options that ask for a tolerance. Other solvers keep their defaults."""
+    first_order = {"eps_abs": tolerance, "eps_rel": tolerance}
+    conic = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], min(tolerance, 1e-8))
+    options: dict[str, dict[str, Any]] = {
+        "OSQP": {**first_order, "max_iter": 100_000},
+        "SCS": first_order,
+        "CLARABEL": conic,
+    }
+    return options.get(solver, {})
+
+
+def time_limit_options(solver: str, deadline: float) -> dict[str, float]:
+    if deadline == float("inf") or solver not in _TIME_LIMIT_OPTION:
+        return {}
+    return {_TIME_LIMIT_OPTION[solver]: max(deadline - perf_counter(), 1e-3)}
+
+
+def call_solver(problem: cp.Problem, solver: str, options: Mapping[str, Any]) -> Call:
+    """Solve `problem` in place. Its values mean something only if the status is in `SOLVED`.
+
+    Raises:
+        ValueError: If the solver cannot take this kind of problem, or refuses an option.
+    """
+    options = dict(options)
+    verbose = options.pop("verbose", False)
+    started = perf_counter()
+    try:
+        data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
+    except cp.SolverError as error:
+        raise ValueError(f"solver {solver} cannot take this model: {error}") from None
+    compiled = perf_counter()
+    try:
+        raw = chain.solve_via_data(problem, data, False, verbose, options)
+    except (cp.SolverError, TypeError, ValueError) as error:
+        raise ValueError(f"solver {solver} refused the model or an option: {error}") from error
+    seconds = compiled - started, perf_counter() - compiled
+    # OSQP takes Ctrl-C for itself while it runs.
+    if getattr(getattr(raw, "info", None), "status", None) == "interrupted":
+        raise KeyboardInterrupt
+    try:
+        with warnings.catch_warnings():
+            # The status says the same, and the caller warns in its own terms.
+            warnings.simplefilter("ignore", UserWarning)
+            problem.unpack_results(raw, chain, inverse)
+    except (cp.SolverError, ValueError) as error:
+        return Call(cp.SOLVER_ERROR, *seconds, message=str(error))
+    return Call(problem.status, *seconds, iterations=problem.solver_stats.num_iters)
