@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from qpmaxsum.estimators.multiclass import MulticlassSVM
     from qpmaxsum.estimators.multilabel import MultilabelSVM
     from qpmaxsum.estimators.svm import MaxSumSVM
-    from qpmaxsum.learning.driver import Round
+    from qpmaxsum.learning.certificate import Round
     from qpmaxsum.maxsum.problem import MaxSumProblem
     from qpmaxsum.model.samples import Sample
     from qpmaxsum.oracles.solve import OpenGapWarning, Solution, solve
@@ -37,7 +37,7 @@ _HOMES = {
     "MulticlassSVM": "estimators.multiclass",
     "MultilabelSVM": "estimators.multilabel",
     "OpenGapWarning": "oracles.solve",
-    "Round": "learning.driver",
+    "Round": "learning.certificate",
     "Sample": "model.samples",
     "Solution": "oracles.solve",
     "WorkingSet": "constraints.working_set",

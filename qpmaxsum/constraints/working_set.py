@@ -1,5 +1,6 @@
 """The rows that the restricted QP keeps, and their multipliers."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -48,8 +49,8 @@ class WorkingSet:
         if len(prices) <= owner.max() or not ((prices >= 0) & (prices < np.inf)).all():
             raise ValueError("C must be a finite number ≥ 0, or one for each example")
         given = Rows.of(MARGIN, matrix, sides, owner)
-        start = self._start(Examples(prices), given[np.flatnonzero(~given.is_zero)])
-        vars(self).update(vars(start))
+        given = given[np.flatnonzero(~given.is_zero)]
+        vars(self).update(vars(self._start(Examples(prices), matrix.shape[1], [given])))
 
     @classmethod
     def _of(
@@ -66,13 +67,13 @@ class WorkingSet:
     _serial: IntArray
 
     @classmethod
-    def _start(cls, examples: Examples, rows: Rows) -> "WorkingSet":
+    def _start(cls, examples: Examples, n_weights: int, rows: list[Rows]) -> "WorkingSet":
         """`rows`, and the zero rows, which take all the multipliers: so w = 0."""
         count = len(examples.C)
-        blank = sparse.csr_array((count, rows.direct.shape[1]))
+        blank = sparse.csr_array((count, n_weights))
         zeros = Rows.of(MARGIN, blank, 0.0, np.arange(count))
         start = cls._of(examples, zeros, examples.C.copy(), np.zeros(count, dtype=np.int64))
-        return start._updated(np.ones(count, dtype=bool), rows)
+        return start._updated(np.ones(count, dtype=bool), Rows.join(rows)) if rows else start
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -138,6 +139,13 @@ class WorkingSet:
         """The least ξ that these rows allow."""
         return segment_maxima(self._examples.violations(self._rows, weights), self._row_start)
 
+    def _positions_in(self, older: "WorkingSet") -> IntArray:
+        """Where each row stood in an earlier working set of the same run, or −1."""
+        span = max(self._serial.max(), older._serial.max()) + 1
+        keys, old_keys = (each._rows.example * span + each._serial for each in (self, older))
+        positions = np.searchsorted(old_keys[:-1], keys)
+        return np.where(old_keys[positions] == keys, positions, -1)
+
     def _with_multipliers(self, multipliers: FloatArray) -> "WorkingSet":
         """The same rows at other multipliers, which are made feasible whoever computed them."""
         alpha = np.where((multipliers > 0) & (multipliers < np.inf), multipliers, 0.0)
@@ -156,3 +164,9 @@ class WorkingSet:
         alpha = np.concatenate([self._alpha, np.full(len(added), multipliers)])
         serial = np.concatenate([self._serial, self._serial.max() + 1 + np.arange(len(added))])
         return self._of(self._examples, rows[order], alpha[order], serial[order])
+
+    def _repriced(self, C: FloatArray) -> "WorkingSet":
+        """The same rows under another C, with α scaled to suit."""
+        alpha = self._alpha * (C.sum() / (self._examples.C.sum() or 1.0))
+        new = self._of(replace(self._examples, C=C), self._rows, alpha, self._serial)
+        return new._with_multipliers(alpha)

@@ -52,7 +52,7 @@ def pack(
     if bad := find_bad_edge(all_edges, edge_start, sizes):
         raise ValueError(f"sample {bad[0]}: {bad[1]}")
     features = _stack([sample.features for sample in samples])
-    _check_values(features, node_start, "node")
+    check_values(features, node_start, "node")
     return Dataset(
         features=with_constant(features) if intercept else features,
         node_start=node_start,
@@ -109,7 +109,10 @@ def _stack(matrices: list[Any]) -> Matrix:
     return sparse.csr_array(sparse.vstack(blocks, format="csr", dtype=float))
 
 
-def _check_values(matrix: Matrix, start: IntArray, owner: str, nonnegative: bool = False) -> None:
+def check_values(
+    matrix: Matrix, start: IntArray, owner: str | None, nonnegative: bool = False
+) -> None:
+    """`start` gives each sample's rows, and `owner` says what a row describes."""
     values = matrix.data if sparse.issparse(matrix) else matrix.ravel()
     lowest = 0.0 if nonnegative else -MAX_FEATURE
     if values.min(initial=0) >= lowest and values.max(initial=0) <= MAX_FEATURE:
@@ -124,7 +127,8 @@ def _check_values(matrix: Matrix, start: IntArray, owner: str, nonnegative: bool
     if abs(values[bad]) <= MAX_FEATURE:
         rule = "a negative edge feature would break supermodularity"
     value = "NaN" if np.isnan(values[bad]) else f"{values[bad]:g}"
-    raise ValueError(f"sample {sample}: feature {feature} of {owner} {place} is {value}; {rule}")
+    whose = f" of {owner} {place}" if owner else ""
+    raise ValueError(f"sample {sample}: feature {feature}{whose} is {value}; {rule}")
 
 
 def _pack_edge_features(
@@ -138,7 +142,7 @@ def _pack_edge_features(
         for sample in with_edges
     ]
     matrix = sparse.csr_array(_stack(blocks))
-    _check_values(matrix, edge_start, "edge", nonnegative)
+    check_values(matrix, edge_start, "edge", nonnegative)
     if (np.diff(matrix.indptr) == 1).all() and (matrix.data == 1).all():
         return matrix.indices.astype(np.int64)
     return matrix

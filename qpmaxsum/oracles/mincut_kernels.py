@@ -154,7 +154,7 @@ def lay_arcs(
                 if coupling > 0:
                     share = shares[row * columns + column]
                     if share == NO_SHARE:
-                        share = 0.5 if row == column else float(row > column)
+                        share = 0.5 if row == column else 1.0 * (row > column)
                     forward, back = share * coupling, (1 - share) * coupling
                     _link(network, cursor, u + row, v + column, forward, back)
                     gains[u + row] += forward

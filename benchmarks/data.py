@@ -1,0 +1,41 @@
+"""The real data sets, as samples. `QPMAXSUM_DATA` names their folder."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import qpmaxsum as qm
+from qpmaxsum._arrays import Array
+
+FOLDER = Path(os.environ.get("QPMAXSUM_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+Labelled = tuple[list[qm.Sample], list[Array]]
+
+
+def letters(folds: set[int]) -> Labelled:
+    """Handwritten words (Kassel, Taskar) as chains of raw pixels."""
+    with np.load(FOLDER / "letters.npz") as data:
+        cuts = np.cumsum(data["lengths"])[:-1]
+        words, labels = np.split(data["pixels"], cuts), np.split(data["labels"], cuts)
+        chosen = np.flatnonzero(np.isin(data["folds"], list(folds)))
+    return [qm.Sample.chain(words[word]) for word in chosen], [labels[word] for word in chosen]
+
+
+def camvid(split: str, every: int = 1) -> Labelled:
+    """Street scenes (Brostow, Fauqueur, Cipolla) with three labels: colour, row and a constant."""
+    samples, masks = [], []
+    for path in sorted((FOLDER / "camvid" / split / "images").iterdir())[::every]:
+        colour = np.asarray(Image.open(path).convert("RGB")) / 255
+        ones = np.ones(colour.shape[:2])
+        row = ones * np.linspace(0, 1, len(colour))[:, None]
+        samples.append(qm.Sample.grid(np.dstack([colour, row, ones])))
+        masks.append(np.asarray(Image.open(path.parents[1] / "masks3" / f"{path.stem}.png")))
+    return samples, masks
+
+
+def scene(split: str) -> tuple[Array, Array]:
+    """Photographs with six labels each (Boutell, Luo, Shen, Brown)."""
+    with np.load(FOLDER / "scene.npz") as data:
+        return data[f"X_{split}"], data[f"y_{split}"]

@@ -1,0 +1,33 @@
+"""Prediction: the best labeling of each sample under given weights."""
+
+import warnings
+
+import numpy as np
+
+from qpmaxsum._arrays import BoolArray, IntArray
+from qpmaxsum.learning.task import map_in_threads
+from qpmaxsum.model.dataset import Batch, Dataset
+from qpmaxsum.model.parametrisation import Parametrisation, Weights
+from qpmaxsum.oracles.solve import ORACLES, OpenGapWarning
+
+
+def decode(
+    data: Dataset, model: Parametrisation, weights: Weights, oracle: str, threads: int
+) -> IntArray:
+    """All samples' labels in one vector. Warns if some are not proved optimal."""
+
+    def decode_batch(batch: Batch) -> tuple[IntArray, BoolArray]:
+        qualities = batch.qualities(weights)
+        answers = ORACLES[oracle](batch.graphs, batch.samples.start).solve(*qualities)
+        return answers.labels, answers.are_optimal(batch.graphs, *qualities)
+
+    parts = map_in_threads(decode_batch, data.batches(model), threads)
+    labels, proved = map(np.concatenate, zip(*parts, strict=True))
+    if not proved.all():
+        warnings.warn(
+            f"{np.sum(~proved)} of {len(proved)} predictions are not proved optimal, the first "
+            f"for sample {np.argmin(proved)}: oracle {oracle!r} left a gap",
+            OpenGapWarning,
+            stacklevel=4,
+        )
+    return labels

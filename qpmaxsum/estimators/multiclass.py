@@ -1,0 +1,112 @@
+"""The multi-class SVM: a max-sum classifier on a graph of one node."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags, assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from qpmaxsum._arrays import Array, FloatArray
+from qpmaxsum.estimators.base import BaseSVM
+from qpmaxsum.estimators.tabular import read_rows
+from qpmaxsum.estimators.training import Training
+from qpmaxsum.maxsum.graphs import as_edges
+from qpmaxsum.model.costs import class_weights, cost_matrix
+from qpmaxsum.model.dataset import Dataset
+from qpmaxsum.model.labels import encode, find_classes
+
+
+class MulticlassSVM(ClassifierMixin, BaseSVM):
+    """Crammer and Singer's SVM: minimise ½‖w‖² + C Σ_j max_y [L(y^j, y) + ⟨w_y − w_{y^j}, x^j⟩].
+
+    X is an (n_samples, n_features) array, dense or sparse. `class_weight` scales each example's
+    C by its label's weight. The other arguments and the certificate are those of `MaxSumSVM`.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        labels: Sequence[Any] | None = None,
+        cost: ArrayLike | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        solver: str = "auto",
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        time_limit: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int | str = "auto",
+        random_state: Any = 0,
+        solver_options: dict[str, Any] | None = None,
+    ) -> None:
+        self.C = C
+        self.fit_intercept = fit_intercept
+        self.labels = labels
+        self.cost = cost
+        self.class_weight = class_weight
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.time_limit = time_limit
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.solver_options = solver_options
+
+    def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
+        data = Dataset.of_rows(read_rows(self, X, self.fit_intercept, reset=True), 1, as_edges([]))
+        if y is None:
+            raise ValueError("MulticlassSVM requires y to be passed, but the target y is None")
+        targets = column_or_1d(y, warn=True)
+        if len(targets) != data.n_samples:
+            raise ValueError(f"X has {data.n_samples} samples but y has {len(targets)} labels")
+        for sample in np.flatnonzero(targets != targets):
+            raise ValueError(f"sample {sample}: its label is NaN")
+        assert_all_finite(targets, input_name="y")
+        check_classification_targets(targets)
+        classes = find_classes(targets, self.labels)
+        truth = encode(targets, classes, data.node_start)
+        model, cost = data.parametrisation(len(classes)), cost_matrix(self.cost, len(classes))
+        weights = class_weights(self.class_weight, classes, truth)[truth]
+        return Training(data, truth, classes, model, cost, weights)
+
+    @property
+    def coef_(self) -> FloatArray:
+        """The (K, F) weights w_y. Two labels have two rows."""
+        return self._split_unary()[0]
+
+    @property
+    def unary_coef_(self) -> FloatArray:
+        """`coef_`, under the name that the other estimators give it."""
+        return self.coef_
+
+    @property
+    def intercept_(self) -> FloatArray:
+        """Each label's constant quality."""
+        return self._split_unary()[1]
+
+    def decision_function(self, X: ArrayLike) -> FloatArray:
+        """Each label's quality, (n, K). With two labels, the second's lead over the first, (n,)."""
+        qualities = self._qualities(X)
+        return qualities[:, 1] - qualities[:, 0] if len(self.classes_) == 2 else qualities
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Each sample's label of highest quality."""
+        best = self._qualities(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _qualities(self, X: ArrayLike) -> FloatArray:
+        check_is_fitted(self)
+        return read_rows(self, X, intercept=False, reset=False) @ self.coef_.T + self.intercept_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,174 @@
+"""The multi-label SVM: a node for each label, which is off or on."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.special import rel_entr
+from sklearn.utils.validation import check_is_fitted
+
+from qpmaxsum._arrays import Array, FloatArray, IntArray
+from qpmaxsum._checks import check_choice
+from qpmaxsum.estimators.base import BaseSVM
+from qpmaxsum.estimators.tabular import read_rows
+from qpmaxsum.estimators.training import CONSTRAINTS, Training
+from qpmaxsum.maxsum.graphs import as_edges, complete_edges, find_bad_edge
+from qpmaxsum.model.costs import cost_matrix
+from qpmaxsum.model.dataset import Dataset
+from qpmaxsum.model.labels import encode
+
+# Each sample has its own copy of the graph, at about 150 bytes an edge.
+MAX_EDGES = 50_000_000
+
+
+class MultilabelSVM(BaseSVM):
+    """A max-sum classifier of label sets, under the Hamming loss.
+
+    Each of the L labels has a weight vector for its off state and one for its on state, and each
+    edge between two labels has a 2×2 table. X is (n_samples, n_features), dense or sparse. y is
+    (n_samples, L), of 0 and 1, of −1 and 1, or of booleans.
+
+    Args:
+        edges: "full" joins every two labels. "tree" takes the spanning tree of highest mutual
+            information in y (Chow and Liu). None joins none. An (E, 2) array gives your own.
+
+    The other arguments and the certificate are those of `MaxSumSVM`.
+
+    Attributes:
+        edges_: The (E, 2) edges.
+        classes_: The values for off and on.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        edges: str | ArrayLike | None = "full",
+        constraint: str | None = None,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        oracle: str = "auto",
+        relaxed: bool = False,
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        time_limit: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int | str = "auto",
+        random_state: Any = 0,
+        solver_options: dict[str, Any] | None = None,
+    ) -> None:
+        self.C = C
+        self.edges = edges
+        self.constraint = constraint
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.oracle = oracle
+        self.relaxed = relaxed
+        self.tol = tol
+        self.max_iter = max_iter
+        self.time_limit = time_limit
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.solver_options = solver_options
+
+    def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
+        check_choice("constraint", self.constraint, CONSTRAINTS)
+        features = read_rows(self, X, self.fit_intercept, reset=True)
+        states, classes = _read_states(y, features.shape[0])
+        self.edges_ = _label_graph(self.edges, states)
+        data = Dataset.of_rows(features, states.shape[1], self.edges_)
+        model, cost = data.parametrisation(2), cost_matrix(None, 2)
+        return Training(
+            data, states.ravel(), classes, model, cost, 1.0, self.constraint, self.oracle, self.relaxed
+        )
+
+    @property
+    def unary_coef_(self) -> FloatArray:
+        """The (L, 2, F) weights of each label's off and on states."""
+        return self._split_unary()[0].reshape(-1, 2, self.n_features_in_)
+
+    @property
+    def intercept_(self) -> FloatArray:
+        """The (L, 2) constant qualities."""
+        return self._split_unary()[1].reshape(-1, 2)
+
+    @property
+    def pairwise_coef_(self) -> FloatArray:
+        """The (E, 2, 2) tables of `edges_`."""
+        check_is_fitted(self)
+        return self._weights.tables
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Each sample's best label set, as an (n_samples, L) array like y.
+
+        Warns:
+            OpenGapWarning: If the oracle could not prove some label set optimal.
+        """
+        check_is_fitted(self)
+        features = read_rows(self, X, self._has_intercept, reset=False)
+        n_labels = self._model.nodes_per_row
+        data = Dataset.of_rows(features, n_labels, self.edges_)
+        return self.classes_[self._decode(data, self.oracle)].reshape(-1, n_labels)
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """The share of all labels that are right: one minus the Hamming loss."""
+        predicted = self.predict(X) == self.classes_[1]
+        states, _ = _read_states(y, len(predicted))
+        if states.shape != predicted.shape:
+            raise ValueError(f"y has {states.shape[1]} labels, the model {predicted.shape[1]}")
+        return float(np.mean(predicted == states))
+
+
+def _read_states(y: Any, n_samples: int) -> tuple[IntArray, Array]:
+    """y as zeros and ones, and the two values that these stand for."""
+    given = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if given.ndim != 2 or len(given) != n_samples or given.size == 0:
+        raise ValueError(f"y must have shape ({n_samples}, n_labels), not {given.shape}")
+    if given.dtype.kind in "US":
+        classes = np.unique(given)
+        if len(classes) != 2:
+            raise ValueError(f"y must hold two values, for off and on, not {len(classes)}")
+    else:
+        classes = np.array([-1 if (given == -1).any() else 0, 1]).astype(given.dtype)
+    starts = given.shape[1] * np.arange(n_samples + 1)
+    return encode(given.ravel(), classes, starts).reshape(given.shape), classes
+
+
+def _label_graph(edges: Any, states: IntArray) -> IntArray:
+    n_samples, n_labels = states.shape
+    if isinstance(edges, str):
+        check_choice("edges", edges, ("full", "tree", "none"))
+        if edges != "full":
+            return _chow_liu_tree(states) if edges == "tree" else as_edges(None)
+        _check_size(n_samples, n_labels * (n_labels - 1) // 2)
+        return complete_edges(n_labels)
+    own = as_edges(edges).copy()
+    _check_size(n_samples, len(own))
+    if bad := find_bad_edge(own, np.array([0, len(own)]), np.array([n_labels])):
+        raise ValueError(bad[1])
+    return own
+
+
+def _check_size(n_samples: int, n_edges: int) -> None:
+    if n_samples * n_edges > MAX_EDGES:
+        raise ValueError(
+            f"{n_samples:,} samples of {n_edges:,} edges make {n_samples * n_edges:,}, "
+            f"and the limit is {MAX_EDGES:,}: try edges='tree'"
+        )
+
+
+def _chow_liu_tree(states: IntArray) -> IntArray:
+    indicators = [1.0 - states, 1.0 * states]
+    information = sum(
+        rel_entr(a.T @ b / len(states), np.outer(a.mean(axis=0), b.mean(axis=0)))
+        for a in indicators
+        for b in indicators
+    )
+    # Information is below 1 nat, so every length is positive, and no edge reads as absent.
+    tree = minimum_spanning_tree(np.triu(1 - information, 1))
+    return as_edges(np.argwhere(tree.toarray()))

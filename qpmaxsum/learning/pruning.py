@@ -1,0 +1,62 @@
+"""Keeping the working set small."""
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import IntArray
+from qpmaxsum.constraints.rows import HARD, Rows
+from qpmaxsum.constraints.working_set import WorkingSet
+
+# An interior-point solver never returns an exact zero.
+_IDLE_SHARE_OF_C = 1e-7
+# About 250 MB. An update holds three copies for a moment.
+MAX_ENTRIES = 20_000_000
+
+
+class Pruner:
+    """Drops a row once its multiplier has been zero in more than `patience` rounds running."""
+
+    def __init__(self, patience: int) -> None:
+        self._patience = patience
+        self._last: tuple[WorkingSet, IntArray] | None = None
+
+    def update(self, working_set: WorkingSet, added: Rows) -> WorkingSet:
+        rows = working_set._rows
+        if rows.entry_counts.sum() + added.entry_counts.sum() > MAX_ENTRIES:
+            working_set = _merged(working_set)
+            rows = working_set._rows
+        idle = working_set._alpha <= _IDLE_SHARE_OF_C * working_set._examples.C[rows.example]
+        idle_rounds = idle * (1 + self._idle_rounds_before(working_set))
+        self._last = working_set, idle_rounds
+        kept = (idle_rounds <= self._patience) | (rows.example == HARD)
+        kept[working_set._row_start[:-1]] = True
+        updated = working_set._updated(kept, added)
+        return updated._with_multipliers(updated._alpha)
+
+    def _idle_rounds_before(self, working_set: WorkingSet) -> IntArray | int:
+        if self._last is None:
+            return 0
+        older, idle_rounds = self._last
+        return np.append(idle_rounds, 0)[working_set._positions_in(older)]
+
+
+def _merged(working_set: WorkingSet) -> WorkingSet:
+    """Each example's rows replaced by their mean under α, which is a valid row. w is unchanged."""
+    rows, alpha = working_set._rows, working_set._alpha
+    kept = rows.example == HARD
+    kept[working_set._row_start[:-1]] = True
+    merging = np.flatnonzero(~kept & (alpha > 0))
+    _, first, group = np.unique(rows.example[merging], return_index=True, return_inverse=True)
+    masses = np.bincount(group, alpha[merging], minlength=len(first))
+    indices = group.astype(np.int32), merging.astype(np.int32)
+    mean = sparse.csr_array((alpha[merging] / masses[group], indices), (len(first), len(rows)))
+    means = Rows(
+        b=mean @ rows.b,
+        example=rows.example[merging[first]],
+        family=rows.family[merging[first]],
+        place=np.full(len(first), -1),
+        direct=mean @ rows.direct,
+        factored=mean @ rows.factored,
+        rival=mean @ rows.rival,
+    )
+    return working_set._updated(kept, means, masses)
