@@ -100,14 +100,14 @@ def _grow(network: Network, trees: _Trees, vertex: int, back: int) -> tuple[int,
         other = network.head[arc]
         if trees.side[other] == side and trees.depth[other] <= trees.depth[vertex] + 1:
             continue
-        along_flow = arc if side == SOURCE else np.int64(network.sister[arc])
+        along_flow = np.uint32(arc) if side == SOURCE else network.sister[arc]
         if network.residual[along_flow] <= 0:
             continue
         if trees.side[other] == FREE:
             trees.side[other] = side
             back = _activate(trees, other, back)
         elif trees.side[other] != side:
-            return along_flow, back
+            return np.int64(along_flow), back
         elif trees.stamp[other] > trees.stamp[vertex]:
             continue
         trees.parent_arc[other], trees.parent[other] = network.sister[arc], vertex
@@ -166,7 +166,7 @@ def _adopt(network: Network, trees: _Trees, n_orphans: int, clock: int, back: in
             if trees.side[other] == side and _can_be_parent(network, side, arc):
                 depth = _rooted_depth(trees, other, clock)
                 if depth < nearest:
-                    nearest, best_arc = depth, arc
+                    nearest, best_arc = depth, np.int64(arc)
         if best_arc >= 0:
             trees.parent_arc[vertex], trees.parent[vertex] = best_arc, network.head[best_arc]
             trees.stamp[vertex], trees.depth[vertex] = clock, nearest + 1
