@@ -26,7 +26,7 @@ def ranks(start: Array) -> IntArray:
     return np.arange(start[-1]) - np.repeat(start[:-1], np.diff(start))
 
 
-def owner_of(start: Array, position: int) -> tuple[int, int]:
+def owner_of(start: Array, position: int | np.integer) -> tuple[int, int]:
     """The segment of one flat position, and its place there."""
     segment = int(np.searchsorted(start, position, side="right")) - 1
     return segment, int(position - start[segment])

@@ -21,6 +21,7 @@ def kernel(function: Function) -> Function:
         error_model="numpy",
         fastmath={"reassoc", "nsz", "nnan", "contract"},
         no_cfunc_wrapper=True,
+        forceinline=True,
         _nrt=False,
     )
     return cast(Function, compile_loop(function))

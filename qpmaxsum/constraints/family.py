@@ -10,7 +10,7 @@ from qpmaxsum.model.parametrisation import Weights
 
 @dataclass(frozen=True)
 class Separation:
-    """Violated rows, sorted by example, and for each example a slack that satisfies all its rows."""
+    """Violated rows, sorted by example, and slacks that satisfy every row of the family."""
 
     rows: Rows
     slacks: FloatArray

@@ -97,7 +97,9 @@ class Margin:
         local = unary._replace(column=unary.column - first)
         width = int(np.diff(self._sample_start).max())
         wrong = np.flatnonzero(unary.value < 0)
-        rival = Ragged(np.searchsorted(wrong, unary.start), local.column[wrong], -unary.value[wrong])
+        rival = Ragged(
+            np.searchsorted(wrong, unary.start), local.column[wrong], -unary.value[wrong]
+        )
         rows = Rows.of(
             MARGIN,
             z=batch.fold(None if self._is_factored else unary, tables),

@@ -14,7 +14,7 @@ from qpmaxsum.model.parametrisation import Parametrisation
 
 @dataclass(frozen=True)
 class Supermodular:
-    """W_f(y,y') + W_f(y+1,y'+1) − W_f(y,y'+1) − W_f(y+1,y') ≥ 0. A row's place counts (f, y, y')."""
+    """W_f(y,y') + W_f(y+1,y'+1) − W_f(y,y'+1) − W_f(y+1,y') ≥ 0. A place counts (f, y, y')."""
 
     model: Parametrisation
 

@@ -56,7 +56,7 @@ class WorkingSet:
     def _of(
         cls, examples: Examples, rows: Rows, multipliers: FloatArray, serial: IntArray
     ) -> "WorkingSet":
-        """`serial` tells a row from all others that its example ever had. Later rows' are higher."""
+        """`serial` tells a row from its example's others, and is higher for later rows."""
         new = cls.__new__(cls)
         new._examples, new._rows, new._alpha, new._serial = examples, rows, multipliers, serial
         return new

@@ -1,15 +1,16 @@
 """What the SVM estimators share: running the driver, and publishing its certificate."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
-from joblib import effective_n_jobs
 
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum._checks import check_count, check_positive, deadline_after
@@ -19,6 +20,7 @@ from qpmaxsum.estimators.training import Training
 from qpmaxsum.learning.certificate import HISTORY, Certificate, Primal, Round, relative_gap
 from qpmaxsum.learning.choice import choose_master
 from qpmaxsum.learning.driver import cutting_plane
+from qpmaxsum.learning.master import Master
 from qpmaxsum.learning.task import Task
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.parametrisation import Weights
@@ -82,13 +84,13 @@ class BaseSVM(BaseEstimator):
         except BaseException:
             self.__dict__ = before
             raise
-        self.solver_ = master.name
         fingerprint = training.fingerprint()
         start = Primal(np.zeros(task.model.size), task.objective_at_zero())
         bounds = Certificate(start, task.initial(), self.tol, self.max_iter, deadline)
         guess = self._resume(task, bounds, fingerprint) if self.warm_start else None
         rounds = shown(cutting_plane(task, master, bounds, guess), self.verbose)
-        return self._published(rounds, training, bounds, fingerprint, before)
+        publish = partial(self._publish, training, bounds, master, fingerprint)
+        return self._published(rounds, publish, bounds, before)
 
     def _resume(self, task: Task, bounds: Certificate, fingerprint: str) -> FloatArray | None:
         """The last fit's weights, if they fit. On the same data, its rows carry over too."""
@@ -101,17 +103,16 @@ class BaseSVM(BaseEstimator):
     def _published(
         self,
         rounds: Iterator[Round],
-        training: Training,
+        publish: Callable[[], None],
         bounds: Certificate,
-        fingerprint: str,
         before: dict[str, Any],
     ) -> Iterator[Round]:
         try:
             for each in rounds:
-                self._publish(training, bounds, fingerprint)
+                publish()
                 yield each
         except KeyboardInterrupt:
-            self._publish(training, bounds, fingerprint)
+            publish()
         except ValueError:
             # An oracle or a solver refused its input, which must not cost the last fit.
             self.__dict__ = before
@@ -127,7 +128,9 @@ class BaseSVM(BaseEstimator):
                 stacklevel=3,
             )
 
-    def _publish(self, training: Training, bounds: Certificate, fingerprint: str) -> None:
+    def _publish(
+        self, training: Training, bounds: Certificate, master: Master, fingerprint: str
+    ) -> None:
         self._model, self._fingerprint = training.model, fingerprint
         self._has_intercept = bool(self.fit_intercept)
         self._weights: Weights = training.model.expand(bounds.best.weights)
@@ -136,7 +139,7 @@ class BaseSVM(BaseEstimator):
         self.objective_, self.lower_bound_ = bounds.best.objective, bounds.lower_bound
         self.status_ = bounds.status or "interrupted"
         self.working_set_ = bounds.working_set
-        self.n_iter_ = len(bounds.history)
+        self.n_iter_, self.solver_ = len(bounds.history), master.name
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "status_")
@@ -153,7 +156,9 @@ class BaseSVM(BaseEstimator):
         """The features' weights and the intercept, for each output."""
         check_is_fitted(self)
         unary = self._weights.unary
-        return (unary[:, :-1], unary[:, -1]) if self._has_intercept else (unary, np.zeros(len(unary)))
+        return (
+            (unary[:, :-1], unary[:, -1]) if self._has_intercept else (unary, np.zeros(len(unary)))
+        )
 
     def _decode(self, data: Dataset, oracle: str) -> IntArray:
         return decode(data, self._model, self._weights, oracle, effective_n_jobs(self.n_jobs))

@@ -84,7 +84,15 @@ class MultilabelSVM(BaseSVM):
         data = Dataset.of_rows(features, states.shape[1], self.edges_)
         model, cost = data.parametrisation(2), cost_matrix(None, 2)
         return Training(
-            data, states.ravel(), classes, model, cost, 1.0, self.constraint, self.oracle, self.relaxed
+            data,
+            states.ravel(),
+            classes,
+            model,
+            cost,
+            1.0,
+            self.constraint,
+            self.oracle,
+            self.relaxed,
         )
 
     @property

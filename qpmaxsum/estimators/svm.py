@@ -104,7 +104,7 @@ class MaxSumSVM(BaseSVM):
         self.random_state = random_state
         self.solver_options = solver_options
 
-    def _training(self, X: Sequence[Sample], y: Sequence[ArrayLike]) -> Training:
+    def _training(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> Training:
         check_choice("constraint", self.constraint, CONSTRAINTS)
         check_choice("pairwise", self.pairwise, TYINGS)
         samples = as_samples(X)
@@ -151,7 +151,7 @@ class MaxSumSVM(BaseSVM):
         labels = np.split(self.classes_[self._decode(data, self.oracle)], data.node_start[1:-1])
         return [own.reshape(sample.shape) for own, sample in zip(labels, samples, strict=True)]
 
-    def score(self, X: Sequence[Sample], y: Sequence[ArrayLike]) -> float:
+    def score(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> float:
         """The share of all nodes that are labelled right."""
         samples = as_samples(X)
         data, truth = self._pack(samples), flatten_labels(y, samples)

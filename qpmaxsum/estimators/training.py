@@ -59,7 +59,9 @@ class Training:
             feature_start=data.node_start // data.nodes_per_row,
             outputs=model.outputs,
         )
-        return Task(model, examples, margins, [Supermodular(model)] if supermodular else [], threads)
+        return Task(
+            model, examples, margins, [Supermodular(model)] if supermodular else [], threads
+        )
 
     def fingerprint(self) -> str:
         """Equal for two trainings if the rows of one are rows of the other."""

@@ -19,7 +19,7 @@ def cutting_plane(
 ) -> Iterator[Round]:
     """Run from `bounds.working_set` until `bounds` has a status. `guess` is tried first."""
     working_set, deadline = bounds.working_set, bounds.deadline
-    pacing, pruner = Pacing(bounds, guess), Pruner(master.patience)
+    pacing, pruner = Pacing(bounds, guess), Pruner()
     while True:
         try:
             # 1. Solve the QP on the kept rows. Its dual objective is a lower bound.
@@ -45,7 +45,7 @@ def cutting_plane(
         yield bounds.close_round(len(violated), obstacle)
         if bounds.status is not None:
             return
-        working_set = pruner.update(working_set, violated)
+        working_set = pruner.update(working_set, violated, master.patience)
 
 
 def _violated(

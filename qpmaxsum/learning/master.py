@@ -11,10 +11,12 @@ class MasterError(Exception):
 
 
 class Master(Protocol):
-    """`patience` is how many rounds an idle row is worth keeping for."""
+    @property
+    def name(self) -> str: ...
 
-    name: str
-    patience: int
+    @property
+    def patience(self) -> int:
+        """For how many rounds an idle row is worth keeping."""
 
     def solve(
         self, working_set: WorkingSet, accuracy: float, deadline: float

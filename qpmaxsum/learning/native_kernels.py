@@ -102,7 +102,9 @@ def _rebalance(
             slope = violations[up] - violations[row]
             if alpha[row] * slope > 0:
                 gap += alpha[row] * slope
-                curvature = gram[up * size + up] + gram[row * size + row] - 2 * gram[up * size + row]
+                curvature = (
+                    gram[up * size + up] + gram[row * size + row] - 2 * gram[up * size + row]
+                )
                 move = alpha[row] if curvature * alpha[row] <= slope else slope / curvature
                 gain = move * (slope - move * curvature / 2)
                 if gain > best_gain:

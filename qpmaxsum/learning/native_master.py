@@ -1,6 +1,5 @@
 """The restricted QP by warm-started coordinate ascent on its dual, in compiled code."""
 
-import os
 from time import perf_counter
 
 import numpy as np
@@ -10,36 +9,41 @@ from qpmaxsum.constraints.row_kernels import RowData
 from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.learning.native_kernels import HARD_ROWS, Blocks, Dual, fill_gram, sweep
 
-# Work is counted in stored coefficients read, never in seconds, so that a fit repeats exactly.
-_CYCLES = int(os.environ.get("CYCLES", 10))
-_BUSY = int(os.environ.get("BUSY", 3))
+# Work is counted in multiplications, never in seconds, so that a fit repeats exactly.
+_PASSES_PER_ROUND = 8
+_LEAST_WORK_PER_ROUND = 1e7
 _LEAST_WORK_PER_CALL = 1e5
-_LEAST_WORK_PER_ROUND = float(os.environ.get("WORK", 3e7))
+_MOST_EFFORT = 64
 
 
 class NativeMaster:
-    """Each cycle visits all examples, and then again and again those with most of the gap."""
+    """Each cycle visits all examples, and then again those with most of the gap."""
 
     name = "native"
-    patience = int(os.environ.get("PATIENCE", 1))
+    patience = 0
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
         self._last: tuple[WorkingSet, Blocks] | None = None
         self._effort = 1
 
+    @property
+    def is_struggling(self) -> bool:
+        """Whether round after round ends short of its accuracy, as on unscaled features."""
+        return self._effort >= _MOST_EFFORT // 4
+
     def solve(
         self, working_set: WorkingSet, accuracy: float, deadline: float
     ) -> tuple[WorkingSet, FloatArray]:
         rows, start = working_set._rows, working_set._row_start
         data = working_set._examples.for_kernels(rows)
-        blocks = self._blocks(working_set, data)
-        hard_norms = segment_sums(data.direct.value[: data.direct.start[start[0]]] ** 2, data.direct.start[: start[0] + 1])
-        sizes = np.diff(start)
-        dual = Dual(working_set._alpha.copy(), working_set._combination.copy(), np.zeros(len(sizes)))
-        scratch = np.empty((2, sizes.max()))
-        work = segment_sums(rows.entry_counts, start) + sizes**2
-        budget = self._effort * max(_CYCLES * (1 + _BUSY) * work.sum(), _LEAST_WORK_PER_ROUND)
+        blocks, sizes = self._blocks(working_set, data), np.diff(start)
+        hard_start = data.direct.start[: start[0] + 1]
+        hard_norms = segment_sums(data.direct.value[: hard_start[-1]] ** 2, hard_start)
+        alpha, weights = working_set._alpha.copy(), working_set._combination.copy()
+        dual, scratch = Dual(alpha, weights, np.zeros(len(sizes))), np.empty((2, sizes.max()))
+        work = _visit_work(data, start)
+        budget = self._effort * max(_PASSES_PER_ROUND * work.sum(), _LEAST_WORK_PER_ROUND)
 
         def visit(examples: IntArray, times: int) -> float:
             order = np.full((times, len(examples) + 1), HARD_ROWS)
@@ -52,9 +56,14 @@ class NativeMaster:
             budget -= visit(movable, 1)
             gap = dual.gaps.sum()
             if gap <= accuracy:
+                self._effort = max(self._effort // 2, 1)
                 break
             busy = np.flatnonzero(dual.gaps > gap / (10 * len(sizes)))
-            budget -= visit(busy, max(_BUSY, int(_LEAST_WORK_PER_CALL / work[busy].sum())))
+            pass_work = work[busy].sum() + hard_start[-1]
+            budget -= visit(busy, max(2, int(_LEAST_WORK_PER_CALL / pass_work)))
+        else:
+            # An ill-conditioned QP needs more than its share, or new rows only chase its errors.
+            self._effort = min(2 * self._effort, _MOST_EFFORT)
         solved = working_set._with_multipliers(dual.alpha)
         return solved, solved._combination
 
@@ -65,7 +74,12 @@ class NativeMaster:
         if self._last is not None:
             old, positions = self._last[1], working_set._positions_in(self._last[0])
         fill_gram(data, blocks, old, positions, np.zeros(working_set._n_weights), np.empty(1))
-        # With no new row, the master is all that is left to improve.
-        self._effort = 1 if positions.min() < 0 else min(2 * self._effort, 64)
         self._last = working_set, blocks
         return blocks
+
+
+def _visit_work(rows: RowData, start: IntArray) -> FloatArray:
+    """Roughly what a visit to each example costs."""
+    feature_length = len(rows.features.value) / max(len(rows.features.start) - 1, 1)
+    direct, factored = np.diff(rows.direct.start[start]), np.diff(rows.factored.start[start])
+    return direct + feature_length * factored + np.diff(start) ** 2

@@ -1,12 +1,10 @@
 """Where the driver asks the oracle, how exactly it solves the master, and when it gives up."""
 
-import os
-
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum.learning.certificate import Certificate
 
-_STEP = float(os.environ.get("STEP", 0.3))
-_SHARE_OF_GAP = float(os.environ.get("SHARE", 0.3))
+_STEP = 0.5
+_SHARE_OF_GAP = 0.3
 _IDLE_ROUNDS_TO_STALL = 8
 
 

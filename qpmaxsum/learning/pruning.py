@@ -16,11 +16,10 @@ MAX_ENTRIES = 20_000_000
 class Pruner:
     """Drops a row once its multiplier has been zero in more than `patience` rounds running."""
 
-    def __init__(self, patience: int) -> None:
-        self._patience = patience
+    def __init__(self) -> None:
         self._last: tuple[WorkingSet, IntArray] | None = None
 
-    def update(self, working_set: WorkingSet, added: Rows) -> WorkingSet:
+    def update(self, working_set: WorkingSet, added: Rows, patience: int) -> WorkingSet:
         rows = working_set._rows
         if rows.entry_counts.sum() + added.entry_counts.sum() > MAX_ENTRIES:
             working_set = _merged(working_set)
@@ -28,7 +27,7 @@ class Pruner:
         idle = working_set._alpha <= _IDLE_SHARE_OF_C * working_set._examples.C[rows.example]
         idle_rounds = idle * (1 + self._idle_rounds_before(working_set))
         self._last = working_set, idle_rounds
-        kept = (idle_rounds <= self._patience) | (rows.example == HARD)
+        kept = (idle_rounds <= patience) | (rows.example == HARD)
         kept[working_set._row_start[:-1]] = True
         updated = working_set._updated(kept, added)
         return updated._with_multipliers(updated._alpha)
@@ -47,7 +46,7 @@ def _merged(working_set: WorkingSet) -> WorkingSet:
     kept[working_set._row_start[:-1]] = True
     merging = np.flatnonzero(~kept & (alpha > 0))
     _, first, group = np.unique(rows.example[merging], return_index=True, return_inverse=True)
-    masses = np.bincount(group, alpha[merging], minlength=len(first))
+    masses = np.bincount(group, alpha[merging], minlength=len(first)).astype(float)
     indices = group.astype(np.int32), merging.astype(np.int32)
     mean = sparse.csr_array((alpha[merging] / masses[group], indices), (len(first), len(rows)))
     means = Rows(

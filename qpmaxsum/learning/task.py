@@ -15,10 +15,13 @@ from qpmaxsum.constraints.rows import Rows
 from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.model.parametrisation import Parametrisation
 
-Item, Value = TypeVar("Item"), TypeVar("Value")
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 
-def map_in_threads(work: Callable[[Item], Value], items: Iterable[Item], threads: int) -> list[Value]:
+def map_in_threads(
+    work: Callable[[Item], Value], items: Iterable[Item], threads: int
+) -> list[Value]:
     """Results keep the items' order, so they do not depend on the number of threads."""
     if threads == 1:
         return list(map(work, items))

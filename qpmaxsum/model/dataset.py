@@ -128,5 +128,5 @@ class Dataset:
         digest = hashlib.sha256()
         for part in (*vars(self).values(), *more):
             for array in Ragged.of(part) if sparse.issparse(part) else [part]:
-                digest.update(np.ascontiguousarray(array))
+                digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()

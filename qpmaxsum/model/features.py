@@ -84,7 +84,7 @@ def fold(terms: Ragged, features: Matrix, outputs: int, by_output: bool) -> spar
         np.empty(capacity, dtype=np.uint32),
         np.empty(capacity),
     )
-    strides = (n_features, 1) if by_output else (1, outputs)
+    strides: tuple[int, int] = (n_features, 1) if by_output else (1, outputs)
     _fold(terms, rows, outputs, *strides, np.zeros(size), np.zeros(size, dtype=bool), folded)
     used = folded.start[-1]
     return Ragged(folded.start, folded.column[:used], folded.value[:used].copy()).to_csr(size)

@@ -79,5 +79,5 @@ def _are_missing(flat: Array) -> Array:
     return pd.isna(flat)
 
 
-def _place(node_start: IntArray, node: int) -> str:
+def _place(node_start: IntArray, node: int | np.integer) -> str:
     return "sample {}: node {}".format(*owner_of(node_start, node))

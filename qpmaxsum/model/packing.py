@@ -105,7 +105,9 @@ def _check_shapes(sample: Sample, n_features: int, n_edge_features: int, origin:
 def _stack(matrices: list[Any]) -> Matrix:
     if not any(map(sparse.issparse, matrices)):
         return np.ascontiguousarray(np.concatenate(matrices, dtype=float, casting="unsafe"))
-    blocks = [m.tocsr() if sparse.issparse(m) else sparse.csr_array(m, dtype=float) for m in matrices]
+    blocks = [
+        m.tocsr() if sparse.issparse(m) else sparse.csr_array(m, dtype=float) for m in matrices
+    ]
     return sparse.csr_array(sparse.vstack(blocks, format="csr", dtype=float))
 
 

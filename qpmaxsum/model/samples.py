@@ -80,7 +80,9 @@ class Sample:
 
     def __repr__(self) -> str:
         nodes = "×".join(map(str, self.shape))
-        return f"<Sample: {nodes} nodes, {len(self.edges)} edges, {self.features.shape[1]} features>"
+        return (
+            f"<Sample: {nodes} nodes, {len(self.edges)} edges, {self.features.shape[1]} features>"
+        )
 
 
 def _as_matrix(values: Any, name: str, expected: str) -> Any:

@@ -49,7 +49,7 @@ class Oracle(ABC):
     def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf) -> Answers:
         """Answer every problem. A bound of −∞ proves that one has no allowed labeling."""
         graphs = self.graphs
-        for graph in np.flatnonzero(~self.accepts(tables)):
+        for graph in np.flatnonzero(~self.accepts(tables)).tolist():
             subject = "" if self.first_sample is None else f" to sample {self.first_sample + graph}"
             raise ValueError(
                 f"oracle {self.name!r} does not apply{subject}: {self.objection(graph, tables)}"

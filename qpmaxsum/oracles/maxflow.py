@@ -107,7 +107,7 @@ def _grow(network: Network, trees: _Trees, vertex: int, back: int) -> tuple[int,
             trees.side[other] = side
             back = _activate(trees, other, back)
         elif trees.side[other] != side:
-            return np.int64(along_flow), back
+            return np.int64(along_flow).item(), back
         elif trees.stamp[other] > trees.stamp[vertex]:
             continue
         trees.parent_arc[other], trees.parent[other] = network.sister[arc], vertex
@@ -160,7 +160,7 @@ def _adopt(network: Network, trees: _Trees, n_orphans: int, clock: int, back: in
         done += 1
         side, nearest = trees.side[vertex], _UNREACHABLE
         arcs = range(network.first_arc[vertex], network.first_arc[vertex + 1])
-        best_arc = -1
+        best_arc = np.int64(-1)
         for arc in arcs:
             other = network.head[arc]
             if trees.side[other] == side and _can_be_parent(network, side, arc):

@@ -34,7 +34,7 @@ class MILP(Oracle):
         deadline: float,
     ) -> None:
         graphs = self.graphs
-        for graph in np.flatnonzero(chosen):
+        for graph in np.flatnonzero(chosen).tolist():
             first, stop = graphs.node_start[graph : graph + 2]
             own = unary[graphs.label_start[first] : graphs.label_start[stop]]
             answer = _solve_one(graphs.single(graph), own, tables, deadline)

@@ -121,7 +121,9 @@ class Model:
         if self.problem.is_mixed_integer():
             return {}
         return {
-            name: frozen(np.reshape(constraint.dual_value if constraint.size else [], constraint.shape))
+            name: frozen(
+                np.reshape(constraint.dual_value if constraint.size else [], constraint.shape)
+            )
             for name, constraint in self.constraints.items()
         }
 

@@ -1,0 +1,3 @@
+from qpmaxsum.cli.main import main
+
+main(prog_name="qpmaxsum")

@@ -1,0 +1,5 @@
+"""Generated data, which need no download."""
+
+from qpmaxsum.datasets.landscapes import make_landscapes
+
+__all__ = ["make_landscapes"]

@@ -1,0 +1,79 @@
+"""Oracles past the reach of enumeration, and what they say when they cannot help."""
+
+import numpy as np
+import pytest
+
+import qpmaxsum as qm
+from qpmaxsum.oracles.solve import ORACLES
+from tests.problems import frustrated_triangle, grid_problem
+
+SMOOTH = -0.4 * np.subtract.outer(np.arange(4), np.arange(4)) ** 2.0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_lp_equals_the_cut_on_supermodular_grids(seed):
+    problem = grid_problem(seed, 12, SMOOTH)
+    bound = qm.formulations.lp_relaxation(problem).solve().value
+    for oracle in "mincut", "lp", "auto":
+        solution = qm.solve(problem, oracle)
+        assert solution.is_optimal
+        assert solution.value == pytest.approx(bound)
+
+
+@pytest.mark.parametrize("oracle", ["mincut", "lp", "trws"])
+@pytest.mark.filterwarnings("ignore::qpmaxsum.OpenGapWarning")
+def test_work_kept_between_calls_does_not_change_the_answer(oracle):
+    graphs, unary, _ = grid_problem(0, 6, SMOOTH)._flat
+    kept, rng = ORACLES[oracle](graphs), np.random.default_rng(0)
+    for _ in range(30):
+        table = np.maximum(rng.normal(size=(4, 4)), 0).cumsum(0).cumsum(1)
+        table = table - table.mean(0) - table.mean(1)[:, None]
+        qualities = rng.normal(size=unary.shape)
+        qualities[rng.integers(len(unary), size=3)] = -np.inf
+        fresh = qm.solve(qm.MaxSumProblem(qualities.reshape(-1, 4), graphs.edges, table), "lp")
+        answer = kept.solve(qualities, table.ravel())
+        assert answer.values[0] - 1e-9 <= fresh.value <= answer.upper_bounds[0] + 1e-9
+        assert oracle == "trws" or answer.values[0] == pytest.approx(fresh.value)
+
+
+@pytest.mark.parametrize("oracle", ["lp", "trws"])
+def test_a_frustrated_triangle_has_a_gap(oracle):
+    with pytest.warns(qm.OpenGapWarning):
+        solution = qm.solve(frustrated_triangle(), oracle)
+    assert (solution.value, solution.is_optimal) == (2, False)
+    assert solution.upper_bound == pytest.approx(3)
+    assert solution.marginals is None if oracle == "trws" else np.allclose(solution.marginals, 0.5)
+
+
+def test_an_inexact_oracle_may_find_no_allowed_labeling():
+    differ = np.where(np.eye(2), -np.inf, 0)
+    problem = qm.MaxSumProblem(np.zeros((3, 2)), [(0, 1), (1, 2), (0, 2)], differ)
+    for oracle in "trws", "lp":
+        with pytest.warns(qm.OpenGapWarning):
+            solution = qm.solve(problem, oracle)
+        assert (solution.value, solution.upper_bound) == (-np.inf, pytest.approx(0))
+
+
+@pytest.mark.parametrize("oracle", ["exhaustive", "trws", "lp", "milp"])
+@pytest.mark.filterwarnings("ignore::qpmaxsum.OpenGapWarning")
+def test_a_bound_stays_true_when_time_runs_out(oracle):
+    problem = grid_problem(1, 5, np.random.default_rng(1).normal(size=(40, 2, 2)))
+    hurried = qm.solve(problem, oracle, time_limit=0)
+    assert hurried.value - 1e-9 <= qm.solve(problem, "milp").value <= hurried.upper_bound + 1e-9
+    assert hurried.value == pytest.approx(problem.quality(hurried.labels))
+
+
+@pytest.mark.parametrize(
+    ("oracle", "table", "message"),
+    [
+        ("tree", np.eye(2), "has a cycle"),
+        ("mincut", -np.eye(2), "edge 0 is not supermodular"),
+        ("mincut", [[0, -np.inf], [0, 0]], "edge 0 has a forbidden pair"),
+        ("exhaustive", np.eye(2), "1.3e30 labelings, and the limit is 100,000,000"),
+        ("lp", np.eye(200), "7,220,000 variables, and the limit is 5,000,000"),
+        ("simplex", np.eye(2), "is not one of 'auto'"),
+    ],
+)
+def test_an_oracle_that_does_not_apply_says_why(oracle, table, message):
+    with pytest.raises(ValueError, match=message):
+        qm.solve(grid_problem(0, 10, table), oracle)
