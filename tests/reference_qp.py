@@ -116,11 +116,14 @@ def true_objective(svm, X, y):
 
 
 def frustrated_data():
-    """Triangles whose labels mostly differ, so that the learned table is far from supermodular."""
-    rng = np.random.default_rng(0)
-    y = [rng.permutation([0, 1, k % 2]) for k in range(6)]
-    edges = [(0, 1), (1, 2), (0, 2)]
-    return [qm.Sample(rng.normal(size=(3, 2)) + 0.3 * t[:, None], edges) for t in y], y
+    """Chains teach that neighbours differ, which no labeling of a triangle can satisfy."""
+    rng = np.random.default_rng(4)
+    y = [(np.arange(size) + j) % 2 for j, size in enumerate([5, 5, 5, 5, 3, 3])]
+    features = [rng.normal(size=(len(labels), 2)) for labels in y]
+    for x, labels in zip(features[:4], y, strict=False):
+        x[0] += 4 * labels[0] - 2
+    triangles = [qm.Sample(x, [(0, 1), (1, 2), (2, 0)]) for x in features[4:]]
+    return [*map(qm.Sample.chain, features[:4]), *triangles], y
 
 
 def assert_brackets(svm, value, precision=1e-7):

@@ -22,5 +22,5 @@ def test_camvid():
 
 
 def test_scene():
-    svm = qm.MultilabelSVM(0.1).fit(*data.scene("train"))
-    assert 1 - svm.score(*data.scene("test")) == pytest.approx(0.10, abs=0.005)
+    svm = qm.MultilabelSVM(0.1, fit_intercept=False).fit(*data.scene("train"))
+    assert 1 - svm.score(*data.scene("test")) <= 0.10

@@ -94,7 +94,7 @@ class Margin:
         """Rows from the truth's marginals minus the rival's, as coefficients of the qualities."""
         batch = self.batch
         first = np.repeat(self._sample_start[:-1], np.diff(unary.start))
-        local = unary._replace(column=unary.column - first)
+        local = unary._replace(column=unary.column - first.astype(np.uint32))
         width = int(np.diff(self._sample_start).max())
         wrong = np.flatnonzero(unary.value < 0)
         rival = Ragged(

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, offsets
+from qpmaxsum._kernel import kernel
+from qpmaxsum.model.features import Ragged
 
 HARD = -1
 
@@ -57,6 +59,16 @@ class Rows:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(_stack(c) if sparse.issparse(c[0]) else np.concatenate(c) for c in columns))
 
+    def interleaved(self, more: "Rows", chosen: IntArray) -> "Rows":
+        """`Rows.join([self, more])[chosen]`, without the copy in between."""
+        pairs = zip(vars(self).values(), vars(more).values(), strict=True)
+        return Rows(
+            *(
+                _interleave(*pair, chosen) if sparse.issparse(pair[0]) else np.hstack(pair)[chosen]
+                for pair in pairs
+            )
+        )
+
     def __len__(self) -> int:
         return len(self.b)
 
@@ -69,7 +81,7 @@ class Rows:
         return np.diff(self.direct.indptr) + np.diff(self.factored.indptr)
 
     @property
-    def is_zero(self) -> np.ndarray:
+    def is_zero(self) -> BoolArray:
         """Which rows say ξ ≥ 0."""
         return (self.entry_counts == 0) & (self.b == 0) & (self.example != HARD)
 
@@ -83,3 +95,23 @@ def _stack(matrices: Sequence[sparse.csr_array]) -> sparse.csr_array:
         np.cumsum(sizes, dtype=np.int32),
     )
     return sparse.csr_array(parts, shape=(len(sizes) - 1, max(m.shape[1] for m in matrices)))
+
+
+def _interleave(
+    top: sparse.csr_array, bottom: sparse.csr_array, chosen: IntArray
+) -> sparse.csr_array:
+    start = offsets(np.concatenate([np.diff(top.indptr), np.diff(bottom.indptr)])[chosen])
+    out = Ragged(start, np.empty(start[-1], dtype=np.uint32), np.empty(start[-1]))
+    _copy_rows(Ragged.of(top), Ragged.of(bottom), chosen, out)
+    return out.to_csr(max(top.shape[1], bottom.shape[1]))
+
+
+@kernel
+def _copy_rows(top: Ragged, bottom: Ragged, chosen: IntArray, out: Ragged) -> None:
+    n_top = len(top.start) - 1
+    for row in range(len(chosen)):
+        source, own = (top, chosen[row]) if chosen[row] < n_top else (bottom, chosen[row] - n_top)
+        columns, values = source.column[source.start[own] :], source.value[source.start[own] :]
+        to_columns, to_values = out.column[out.start[row] :], out.value[out.start[row] :]
+        for index in range(out.start[row + 1] - out.start[row]):
+            to_columns[index], to_values[index] = columns[index], values[index]

@@ -139,12 +139,15 @@ class WorkingSet:
         """The least ξ that these rows allow."""
         return segment_maxima(self._examples.violations(self._rows, weights), self._row_start)
 
-    def _positions_in(self, older: "WorkingSet") -> IntArray:
-        """Where each row stood in an earlier working set of the same run, or −1."""
-        span = max(self._serial.max(), older._serial.max()) + 1
-        keys, old_keys = (each._rows.example * span + each._serial for each in (self, older))
-        positions = np.searchsorted(old_keys[:-1], keys)
-        return np.where(old_keys[positions] == keys, positions, -1)
+    @cached_property
+    def _keys(self) -> IntArray:
+        """A rising number for each row, which it keeps in later working sets of the same run."""
+        return (self._rows.example << 36) + self._serial
+
+    def _positions_in(self, old_keys: IntArray) -> IntArray:
+        """Where each row stood in an earlier working set, or −1."""
+        positions = np.searchsorted(old_keys[:-1], self._keys)
+        return np.where(old_keys[positions] == self._keys, positions, -1)
 
     def _with_multipliers(self, multipliers: FloatArray) -> "WorkingSet":
         """The same rows at other multipliers, which are made feasible whoever computed them."""
@@ -158,12 +161,13 @@ class WorkingSet:
         self, kept: BoolArray, added: Rows, multipliers: FloatArray | float = 0.0
     ) -> "WorkingSet":
         """Keep some rows and add others. The caller sees to it that α stays feasible."""
-        rows = Rows.join([self._rows, added])
+        example = np.concatenate([self._rows.example, added.example])
         chosen = np.flatnonzero(np.concatenate([kept, np.ones(len(added), dtype=bool)]))
-        order = chosen[np.argsort(rows.example[chosen], kind="stable")]
+        order = chosen[np.argsort(example[chosen], kind="stable")]
         alpha = np.concatenate([self._alpha, np.full(len(added), multipliers)])
         serial = np.concatenate([self._serial, self._serial.max() + 1 + np.arange(len(added))])
-        return self._of(self._examples, rows[order], alpha[order], serial[order])
+        rows = self._rows.interleaved(added, order)
+        return self._of(self._examples, rows, alpha[order], serial[order])
 
     def _repriced(self, C: FloatArray) -> "WorkingSet":
         """The same rows under another C, with α scaled to suit."""

@@ -24,7 +24,7 @@ class NativeMaster:
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
-        self._last: tuple[WorkingSet, Blocks] | None = None
+        self._last: tuple[IntArray, Blocks] | None = None
         self._effort = 1
 
     @property
@@ -74,7 +74,7 @@ class NativeMaster:
         if self._last is not None:
             old, positions = self._last[1], working_set._positions_in(self._last[0])
         fill_gram(data, blocks, old, positions, np.zeros(working_set._n_weights), np.empty(1))
-        self._last = working_set, blocks
+        self._last = working_set._keys, blocks
         return blocks
 
 

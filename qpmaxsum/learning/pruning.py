@@ -17,7 +17,7 @@ class Pruner:
     """Drops a row once its multiplier has been zero in more than `patience` rounds running."""
 
     def __init__(self) -> None:
-        self._last: tuple[WorkingSet, IntArray] | None = None
+        self._last: tuple[IntArray, IntArray] | None = None
 
     def update(self, working_set: WorkingSet, added: Rows, patience: int) -> WorkingSet:
         rows = working_set._rows
@@ -26,7 +26,7 @@ class Pruner:
             rows = working_set._rows
         idle = working_set._alpha <= _IDLE_SHARE_OF_C * working_set._examples.C[rows.example]
         idle_rounds = idle * (1 + self._idle_rounds_before(working_set))
-        self._last = working_set, idle_rounds
+        self._last = working_set._keys, idle_rounds
         kept = (idle_rounds <= patience) | (rows.example == HARD)
         kept[working_set._row_start[:-1]] = True
         updated = working_set._updated(kept, added)
@@ -35,8 +35,8 @@ class Pruner:
     def _idle_rounds_before(self, working_set: WorkingSet) -> IntArray | int:
         if self._last is None:
             return 0
-        older, idle_rounds = self._last
-        return np.append(idle_rounds, 0)[working_set._positions_in(older)]
+        old_keys, idle_rounds = self._last
+        return np.append(idle_rounds, 0)[working_set._positions_in(old_keys)]
 
 
 def _merged(working_set: WorkingSet) -> WorkingSet:
@@ -45,6 +45,8 @@ def _merged(working_set: WorkingSet) -> WorkingSet:
     kept = rows.example == HARD
     kept[working_set._row_start[:-1]] = True
     merging = np.flatnonzero(~kept & (alpha > 0))
+    if len(merging) == 0:
+        return working_set
     _, first, group = np.unique(rows.example[merging], return_index=True, return_inverse=True)
     masses = np.bincount(group, alpha[merging], minlength=len(first)).astype(float)
     indices = group.astype(np.int32), merging.astype(np.int32)

@@ -46,9 +46,7 @@ class Batch:
         """Linear functions of `qualities`, as functions of w."""
         model, table_features = self.parametrisation, self.table_features
         if table_features is None:
-            count = model.n_edge_features
-            table_features = Ragged(np.arange(count + 1), np.arange(count), np.ones(count))
-            table_features = table_features.to_csr(count)
+            table_features = sparse.eye_array(model.n_edge_features, format="csr")
         return model.rows(
             None if unary is None else fold(unary, self.features, model.outputs, by_output=True),
             fold(tables, table_features, model.n_labels**2, by_output=False),

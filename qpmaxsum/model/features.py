@@ -30,7 +30,7 @@ class Ragged(NamedTuple):
         return cls(start, np.empty(0, dtype=np.uint32), matrix.ravel())
 
     def to_csr(self, width: int) -> sparse.csr_array:
-        parts = self.value, self.column.astype(np.int32), self.start.astype(np.int32)
+        parts = self.value, self.column.view(np.int32), self.start.astype(np.int32)
         return sparse.csr_array(parts, shape=(len(self.start) - 1, width))
 
 
@@ -87,7 +87,9 @@ def fold(terms: Ragged, features: Matrix, outputs: int, by_output: bool) -> spar
     strides: tuple[int, int] = (n_features, 1) if by_output else (1, outputs)
     _fold(terms, rows, outputs, *strides, np.zeros(size), np.zeros(size, dtype=bool), folded)
     used = folded.start[-1]
-    return Ragged(folded.start, folded.column[:used], folded.value[:used].copy()).to_csr(size)
+    return Ragged(folded.start, folded.column[:used].copy(), folded.value[:used].copy()).to_csr(
+        size
+    )
 
 
 @kernel

@@ -24,7 +24,10 @@ def test_multiclass_passes_scikit_learns_checks():
 @pytest.mark.parametrize("solver", ["native", "CLARABEL"])
 def test_multiclass_equals_liblinear(solver):
     X, y = load_iris(return_X_y=True)
-    peer = LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-8, random_state=0)
+    X = X - X.mean(axis=0)
+    peer = LinearSVC(
+        multi_class="crammer_singer", fit_intercept=False, tol=1e-7, max_iter=10**6, random_state=0
+    )
     qualities = X @ peer.fit(X, y).coef_.T
     slacks = (qualities + 1 - np.eye(3)[y]).max(axis=1) - qualities[np.arange(len(y)), y]
     svm = qm.MulticlassSVM(fit_intercept=False, solver=solver, tol=1e-5).fit(X, y)

@@ -1,0 +1,1 @@
+"""Measurements on real data, beside peers. `python -m benchmarks --help` lists them."""

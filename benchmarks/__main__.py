@@ -1,0 +1,45 @@
+"""Run benchmarks, each in a process of its own so that its peak memory is its own."""
+
+import argparse
+import os
+import subprocess
+import sys
+from importlib import import_module
+
+from benchmarks import data
+
+HOMES = {
+    "letters": "sequences",
+    "letters_nine_folds": "sequences",
+    "camvid_masters": "images",
+    "camvid_all": "images",
+    "scene": "multilabel",
+    "wide_multilabel": "multilabel",
+    "mincut": "mincut",
+    "first_run": "first_run",
+}
+WITHOUT_DATA = {"wide_multilabel", "mincut", "first_run"}
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(HOMES)}")
+    parser.add_argument("--in-this-process", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    for name in set(arguments.names) - set(HOMES):
+        parser.error(f"{name!r} is not one of {', '.join(HOMES)}")
+    failures = 0
+    for name in arguments.names or HOMES:
+        if arguments.in_this_process:
+            getattr(import_module(f"benchmarks.{HOMES[name]}"), name)()
+        elif name in WITHOUT_DATA or data.FOLDER.is_dir():
+            print(f"\n{name}", flush=True)
+            command = [sys.executable, "-m", "benchmarks", "--in-this-process", name]
+            failures += subprocess.run(command, env=os.environ | ONE_THREAD).returncode != 0
+        else:
+            print(f"\n{name}: skipped, as there are no data sets in {data.FOLDER}")
+    return failures
+
+
+sys.exit(main())
