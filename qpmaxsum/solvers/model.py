@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
+from os import PathLike
+from pathlib import Path
 from time import perf_counter
 from typing import Any, NoReturn, ParamSpec
 
@@ -12,6 +14,7 @@ import numpy as np
 
 from qpmaxsum._arrays import FloatArray, frozen
 from qpmaxsum.solvers.call import SOLVED, call_solver, default_solver, solver_name
+from qpmaxsum.solvers.mps import write_mps
 from qpmaxsum.solvers.residuals import kkt_residuals
 
 Arguments = ParamSpec("Arguments")
@@ -110,6 +113,17 @@ class Model:
             timings=timings,
             iterations=call.iterations,
         )
+
+    def write_mps(self, path: str | PathLike[str]) -> None:
+        """Write the model in free MPS format, with its sense and its objective's constant.
+
+        Columns and rows are named like `marginals[3]`. Those that cvxpy adds, as for a sum of
+        squares, are "auxiliary" and "definition".
+
+        Raises:
+            ValueError: If the model is neither an LP, an integer LP nor a convex QP.
+        """
+        write_mps(self.problem, self.constraints, Path(path))
 
     def _primal(self) -> dict[str, FloatArray]:
         return {
