@@ -1,5 +1,6 @@
 """The real data sets, as samples. `QPMAXSUM_DATA` names their folder."""
 
+import json
 import os
 from pathlib import Path
 
@@ -39,3 +40,17 @@ def scene(split: str) -> tuple[Array, Array]:
     """Photographs with six labels each (Boutell, Luo, Shen, Brown)."""
     with np.load(FOLDER / "scene.npz") as data:
         return data[f"X_{split}"], data[f"y_{split}"]
+
+
+def sudoku(name: str) -> list[tuple[Array, Array]]:
+    """Puzzles from Peter Norvig's collections, and their solutions, as 81 digits each."""
+    lines = (FOLDER / "sudoku" / f"{name}.csv").read_text().split()[1:]
+    return [tuple(np.array(list(grid), dtype=int) for grid in line.split(",")) for line in lines]
+
+
+def paper_sudoku_problem(puzzle: Array) -> qm.MaxSumProblem:
+    """A puzzle under the scores that Franc and Savchynskyy print."""
+    scores = json.loads((FOLDER / "sudoku" / "paper_table2.json").read_text())
+    matches = puzzle[:, None] == np.arange(1, 10)
+    unary = np.where(matches, scores["q_match"], scores["q_blank_or_mismatch"])
+    return qm.MaxSumProblem(unary, qm.datasets.sudoku_sample(puzzle).edges, scores["g"])

@@ -1,5 +1,6 @@
 """Generated data, which need no download."""
 
 from qpmaxsum.datasets.landscapes import make_landscapes
+from qpmaxsum.datasets.sudoku import make_sudoku, sudoku_problem, sudoku_sample
 
-__all__ = ["make_landscapes"]
+__all__ = ["make_landscapes", "make_sudoku", "sudoku_problem", "sudoku_sample"]

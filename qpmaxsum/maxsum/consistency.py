@@ -8,11 +8,14 @@ from qpmaxsum.maxsum.access import at_node, neighbour, pencil
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 
 
-def strike_unsupported(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray:
+def strike_unsupported(
+    graphs: Graphs, unary: FloatArray, tables: FloatArray, incidence: Incidence | None = None
+) -> FloatArray:
     """`unary` with −∞ for each label that arc consistency rules out. No quality changes."""
     unary = unary.copy()
     pending = np.arange(graphs.n_nodes)
-    _propagate(graphs, Incidence.of(graphs), unary, tables, pending, np.ones(len(pending), bool))
+    incidence = incidence or Incidence.of(graphs)
+    _propagate(graphs, incidence, unary, tables, pending, np.ones(len(pending), bool))
     return unary
 
 

@@ -21,9 +21,39 @@ def pair_entries(graphs: Graphs) -> IntArray:
     return np.repeat(graphs.table_start[graphs.edge_table], np.diff(start)) + ranks(start)
 
 
+def pair_ends(graphs: Graphs) -> tuple[IntArray, IntArray]:
+    """For each pair in θ, the entries of its two labels."""
+    edge = owners(graphs.pair_start)
+    first, second = np.divmod(ranks(graphs.pair_start), graphs.table_width[graphs.edge_table[edge]])
+    label_start = graphs.label_start[graphs.edges[edge]]
+    return label_start[:, 0] + first, label_start[:, 1] + second
+
+
 def flat_qualities(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray:
     """θ, with a copy of a shared table for each of its edges."""
     return np.concatenate([unary, tables[pair_entries(graphs)]])
+
+
+def with_own_tables(graphs: Graphs) -> Graphs:
+    """The graphs whose `tables` are the pairs' part of θ."""
+    return graphs._replace(
+        edge_table=np.arange(len(graphs.edges)),
+        table_start=graphs.pair_start,
+        table_width=graphs.table_width[graphs.edge_table],
+    )
+
+
+def transformed(
+    graphs: Graphs, unary: FloatArray, tables: FloatArray, potentials: FloatArray
+) -> tuple[Graphs, FloatArray, FloatArray]:
+    """θ + Rφ, as graphs, `unary` and `tables`."""
+    theta = flat_qualities(graphs, unary, tables) + transformation_matrix(graphs) @ potentials
+    return with_own_tables(graphs), theta[: len(unary)], theta[len(unary) :]
+
+
+def distances(qualities: FloatArray, start: IntArray) -> FloatArray:
+    """How far each quality lies below its factor's maximum, which must be finite."""
+    return np.repeat(segment_maxima(qualities, start), np.diff(start)) - qualities
 
 
 def chosen_entries(graphs: Graphs, labels: IntArray) -> IntArray:

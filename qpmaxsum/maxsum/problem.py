@@ -17,10 +17,11 @@ from qpmaxsum._arrays import (
     segment_sums,
 )
 from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.consistency import strike_unsupported
 from qpmaxsum.maxsum.graphs import Graphs, as_edges, find_bad_edge
 from qpmaxsum.maxsum.supermodularity import supermodular_tables
 
-Blocks = FloatArray | list[FloatArray]
+Blocks = Array | list[Array]
 
 
 class MaxSumProblem:
@@ -107,9 +108,11 @@ class MaxSumProblem:
 
         The parts are (n, K) and (E, K, K) arrays, or lists if label counts differ.
         """
+        size = polytope.factor_start(self._graphs)[-1]
+        return self._split(_as_vector(vector, size, "one entry for each label and each pair"))
+
+    def _split(self, vector: Array) -> tuple[Blocks, Blocks]:
         graphs, counts = self._graphs, self.label_counts
-        start = polytope.factor_start(graphs)
-        vector = _as_vector(vector, start[-1], "one entry for each label and each pair")
         nodes, pairs = np.split(vector, [graphs.label_start[-1]])
         if counts.min() == counts.max():
             return self._by_node(nodes), pairs.reshape(-1, counts[0], counts[0])
@@ -136,13 +139,7 @@ class MaxSumProblem:
         potentials = _as_vector(potentials, size, "one potential for each edge end and label")
         for index in np.flatnonzero(~np.isfinite(potentials)):
             raise ValueError(f"potential {index} is {potentials[index]}; it must be finite")
-        theta = self.theta + polytope.transformation_matrix(graphs) @ potentials
-        own_tables = graphs._replace(
-            edge_table=np.arange(len(graphs.edges)),
-            table_start=graphs.pair_start,
-            table_width=graphs.table_width[graphs.edge_table],
-        )
-        return self._from_flat(own_tables, *np.split(theta, [len(self._unary)]))
+        return self._from_flat(*polytope.transformed(*self._flat, potentials))
 
     def is_supermodular(self) -> bool:
         """Whether g(y,y') + g(z,z') ≥ g(y,z') + g(z,y') for all y < z, y' < z' on each edge [7].
@@ -161,6 +158,23 @@ class MaxSumProblem:
             return False
         labels = np.flatnonzero(maximal[: len(self._unary)]) - self._graphs.label_start[:-1]
         return bool(maximal[polytope.chosen_entries(self._graphs, labels)].all())
+
+    def consistent_maxima(self, tolerance: float = 0.0) -> tuple[Blocks, Blocks]:
+        """Local consistency: the maximal labels and pairs that support one another, as booleans.
+
+        A maximal label with no maximal pair on some edge is struck out, and so is a pair with a
+        struck end, until nothing changes. A labeling that attains the height uses only what is
+        left, so if a node has nothing left, the problem is not trivial. Qualities within
+        `tolerance` of a maximum count as maximal. The shapes are those of `split`.
+        """
+        graphs, theta = polytope.with_own_tables(self._graphs), self.theta
+        start, n_unary = polytope.factor_start(graphs), len(self._unary)
+        floors = np.repeat(segment_maxima(theta, start) - tolerance, np.diff(start))
+        kept = np.where((theta >= floors) & (theta > -np.inf), 0.0, -np.inf)
+        kept[:n_unary] = strike_unsupported(graphs, kept[:n_unary], kept[n_unary:])
+        for ends in polytope.pair_ends(graphs):
+            kept[n_unary:] += kept[ends]
+        return self._split(kept == 0)
 
     def __repr__(self) -> str:
         fewest, most = self.label_counts.min(), self.label_counts.max()

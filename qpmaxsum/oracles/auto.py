@@ -9,6 +9,7 @@ from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.exhaustive import Exhaustive
 from qpmaxsum.oracles.lp import LP
 from qpmaxsum.oracles.mincut import MinCut
+from qpmaxsum.oracles.search import BriefSearch
 from qpmaxsum.oracles.tree import Tree
 from qpmaxsum.oracles.trws import TRWS
 
@@ -26,7 +27,7 @@ class Auto(Oracle):
 
     @cached_property
     def _last_resort(self) -> Oracle:
-        return TRWS(self.graphs)
+        return BriefSearch(self.graphs)
 
     def _suits(self, oracle: Oracle, tables: FloatArray) -> BoolArray:
         if oracle is self._exhaustive:

@@ -1,15 +1,24 @@
 """What all oracles share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from qpmaxsum._arrays import BoolArray, FloatArray, segment_maxima, segment_sums
+from qpmaxsum._arrays import BoolArray, FloatArray, offsets, ranks, segment_maxima, segment_sums
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.consistency import strike_unsupported
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
+
+
+class Single(NamedTuple):
+    """One problem of a batch, and where its answer goes."""
+
+    graph: int
+    nodes: slice
+    problem: tuple[Graphs, FloatArray, FloatArray]
 
 
 class Oracle(ABC):
@@ -69,6 +78,22 @@ class Oracle(ABC):
         answers.values = graphs.qualities(unary, tables, answers.labels)
         answers.upper_bounds = np.maximum(answers.upper_bounds, answers.values)
         return answers
+
+    def singly(self, unary: FloatArray, tables: FloatArray, chosen: BoolArray) -> Iterator[Single]:
+        """The chosen problems one by one, each with only the tables that it uses."""
+        graphs = self.graphs
+        for graph in np.flatnonzero(chosen).tolist():
+            first, stop = graphs.node_start[graph : graph + 2]
+            own = graphs.single(graph)
+            used, edge_table = np.unique(own.edge_table, return_inverse=True)
+            sizes = np.diff(own.table_start)[used]
+            start = offsets(sizes)
+            entries = np.repeat(own.table_start[used], sizes) + ranks(start)
+            own = own._replace(
+                edge_table=edge_table, table_start=start, table_width=own.table_width[used]
+            )
+            labels = slice(graphs.label_start[first], graphs.label_start[stop])
+            yield Single(graph, slice(first, stop), (own, unary[labels], tables[entries]))
 
     @cached_property
     def incidence(self) -> Incidence:

@@ -33,12 +33,9 @@ class MILP(Oracle):
         answers: Answers,
         deadline: float,
     ) -> None:
-        graphs = self.graphs
-        for graph in np.flatnonzero(chosen).tolist():
-            first, stop = graphs.node_start[graph : graph + 2]
-            own = unary[graphs.label_start[first] : graphs.label_start[stop]]
-            answer = _solve_one(graphs.single(graph), own, tables, deadline)
-            answers.labels[first:stop] = answer.labels
+        for graph, nodes, problem in self.singly(unary, tables, chosen):
+            answer = _solve_one(*problem, deadline)
+            answers.labels[nodes] = answer.labels
             answers.upper_bounds[graph] = answer.upper_bounds[0]
 
 

@@ -14,11 +14,12 @@ from qpmaxsum.oracles.exhaustive import Exhaustive
 from qpmaxsum.oracles.lp import LP
 from qpmaxsum.oracles.milp import MILP
 from qpmaxsum.oracles.mincut import MinCut
+from qpmaxsum.oracles.search import Search
 from qpmaxsum.oracles.tree import Tree
 from qpmaxsum.oracles.trws import TRWS
 
 ORACLES: dict[str, type[Oracle]] = {
-    oracle.name: oracle for oracle in (Auto, Exhaustive, Tree, MinCut, TRWS, LP, MILP)
+    oracle.name: oracle for oracle in (Auto, Exhaustive, Tree, MinCut, TRWS, LP, MILP, Search)
 }
 
 
@@ -54,8 +55,10 @@ def solve(
 
     Args:
         problem: The problem to solve.
-        oracle: "exhaustive", "tree", "mincut" and "milp" are exact where they apply. "trws" and
-            "lp" give a bound on any problem. "auto" takes the cheapest exact one that applies.
+        oracle: "exhaustive", "tree" and "mincut" are exact where they apply, and "search" and
+            "milp" are exact given time. "trws" and "lp" give a bound on any problem. "auto" takes
+            the cheapest exact one that applies. Failing that, it searches until `time_limit`, or
+            for about a second if there is none.
         time_limit: Seconds after which the best labeling and bound so far are returned.
             "tree" and "mincut" always finish.
 

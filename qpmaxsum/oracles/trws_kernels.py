@@ -131,3 +131,29 @@ def _label(
     add_to(score, settled)
     labels[node] = argmax(score)
     return settled[labels[node]]
+
+
+@kernel
+def attaining_potentials(
+    graphs: Graphs,
+    incidence: Incidence,
+    unary: FloatArray,
+    messages: Messages,
+    belief: FloatArray,
+    potentials: FloatArray,
+) -> None:
+    """Potentials whose height is the bound of the last backward sweep. Messages alone are not."""
+    for node in range(len(incidence.start) - 1):
+        own = at_node(graphs, unary, node)
+        ends = incidence.ends[incidence.start[node] : incidence.start[node + 1]]
+        copy_to(belief, own)
+        ahead = 0
+        for end in ends:
+            add_to(belief[: len(own)], _into(messages, end))
+            ahead += neighbour(graphs, end) < node
+        for end in ends:
+            for label in range(len(own)):
+                potential = -messages.values[messages.start[end] + label]
+                if neighbour(graphs, end) < node and own[label] > -np.inf:
+                    potential += belief[label] / max(ahead, len(ends) - ahead)
+                potentials[messages.start[end] + label] = potential

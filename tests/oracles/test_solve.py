@@ -54,7 +54,7 @@ def test_an_inexact_oracle_may_find_no_allowed_labeling():
         assert (solution.value, solution.upper_bound) == (-np.inf, pytest.approx(0))
 
 
-@pytest.mark.parametrize("oracle", ["exhaustive", "trws", "lp", "milp"])
+@pytest.mark.parametrize("oracle", ["exhaustive", "trws", "lp", "milp", "search"])
 @pytest.mark.filterwarnings("ignore::qpmaxsum.OpenGapWarning")
 def test_a_bound_stays_true_when_time_runs_out(oracle):
     problem = grid_problem(1, 5, np.random.default_rng(1).normal(size=(40, 2, 2)))

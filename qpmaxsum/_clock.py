@@ -1,0 +1,24 @@
+"""The clock that time limits run on. It stands still while loops are compiled or loaded."""
+
+from numbers import Real
+from time import perf_counter
+
+_paused_seconds = 0.0
+
+
+def now() -> float:
+    return perf_counter() - _paused_seconds
+
+
+def discount(seconds: float) -> None:
+    global _paused_seconds
+    _paused_seconds += seconds
+
+
+def deadline_after(time_limit: float | None) -> float:
+    """The reading of `now` at which a limit in seconds runs out."""
+    if time_limit is None:
+        return float("inf")
+    if not isinstance(time_limit, Real) or not time_limit >= 0:
+        raise ValueError(f"time_limit must be a number of seconds or None, not {time_limit!r}")
+    return now() + time_limit
