@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from qpmaxsum.constraints.working_set import WorkingSet
     from qpmaxsum.estimators.multiclass import MulticlassSVM
     from qpmaxsum.estimators.multilabel import MultilabelSVM
+    from qpmaxsum.estimators.perceptron import Consistency, MaxSumPerceptron
     from qpmaxsum.estimators.svm import MaxSumSVM
     from qpmaxsum.learning.certificate import Round
     from qpmaxsum.maxsum.problem import MaxSumProblem
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from qpmaxsum.oracles.solve import OpenGapWarning, Solution, solve
 
 __all__ = [
+    "Consistency",
+    "MaxSumPerceptron",
     "MaxSumProblem",
     "MaxSumSVM",
     "MulticlassSVM",
@@ -32,6 +35,8 @@ __all__ = [
 
 # Names load on first use: cvxpy, numba and scikit-learn each take about a second to import.
 _HOMES = {
+    "Consistency": "estimators.perceptron",
+    "MaxSumPerceptron": "estimators.perceptron",
     "MaxSumProblem": "maxsum.problem",
     "MaxSumSVM": "estimators.svm",
     "MulticlassSVM": "estimators.multiclass",

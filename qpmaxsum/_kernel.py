@@ -1,11 +1,34 @@
 """How inner loops are compiled."""
 
 from collections.abc import Callable
+from time import perf_counter
 from typing import TypeVar, cast
 
 from numba import njit
+from numba.core import event
+
+from qpmaxsum._clock import discount
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+
+class _CompilerTimer(event.Listener):
+    """Takes the time under numba's compiler lock off the clock. The lock is re-entrant."""
+
+    depth, started = 0, 0.0
+
+    def on_start(self, _: object) -> None:
+        if self.depth == 0:
+            self.started = perf_counter()
+        self.depth += 1
+
+    def on_end(self, _: object) -> None:
+        self.depth -= 1
+        if self.depth == 0:
+            discount(perf_counter() - self.started)
+
+
+event.register("numba:compiler_lock", _CompilerTimer())
 
 
 def kernel(function: Function) -> Function:

@@ -131,3 +131,43 @@ def assert_brackets(svm, value, precision=1e-7):
     assert svm.lower_bound_ <= value * (1 + precision)
     assert value * (1 - precision) <= svm.objective_
     assert svm.objective_ - svm.lower_bound_ <= svm.tol * svm.objective_
+
+
+def strictly_trivial_optimum(X, y, C, n_labels=3, regularise_potentials=True):
+    """Problem 6, with an intercept."""
+    unary = cp.Variable((n_labels, X[0].features.shape[1] + 1))
+    tables = [cp.Variable((n_labels, n_labels)) for _ in range(n_tables_of(X))]
+    xi, potentials, constraints = cp.Variable(len(X), nonneg=True), [], []
+    for j, (sample, truth) in enumerate(zip(X, y, strict=True)):
+        q = [unary @ np.append(x, 1) for x in sample.features]
+        for e, (a, b) in enumerate(sample.edges):
+            first, second = cp.Variable((n_labels, 1)), cp.Variable((1, n_labels))
+            potentials += [first, second]
+            q[a], q[b] = q[a] - first[:, 0], q[b] - second[0]
+            on_edge = [1] if sample.edge_features is None else sample.edge_features[e]
+            g = sum(f * table for f, table in zip(on_edge, tables, strict=True)) + first + second
+            others = 1 - np.outer(*np.eye(n_labels)[[truth[a], truth[b]]])
+            constraints.append(g[truth[a], truth[b]] - g >= others * (1 - xi[j]))
+        for t, label in enumerate(truth):
+            constraints.append(q[t][label] - q[t] >= (np.arange(n_labels) != label) * (1 - xi[j]))
+    norm = sum(map(cp.sum_squares, [unary, *tables, *potentials * regularise_potentials]))
+    return cp.Problem(cp.Minimize(norm / 2 + C * cp.sum(xi)), constraints).solve(solver="CLARABEL")
+
+
+def planted_data(seed, graph, supermodular=False, n_samples=8, margin=0.5):
+    """Samples that a hidden classifier labels, each by a clear margin."""
+    rng = np.random.default_rng(seed)
+    unary, table = rng.normal(size=(3, 2)), rng.normal(size=(3, 3))
+    if supermodular:
+        table = -0.3 * np.subtract.outer(np.arange(3), np.arange(3)) ** 2
+    edges = [(0, 1), (1, 2), (2, 3)] + [(3, 0), (0, 2)] * (graph == "loopy")
+    labelings = np.array(list(itertools.product(range(3), repeat=4)))
+    X, y = [], []
+    while len(X) < n_samples:
+        features = 2 * rng.normal(size=(4, 2))
+        qualities = (features @ unary.T)[range(4), labelings].sum(axis=1)
+        qualities += sum(table[labelings[:, a], labelings[:, b]] for a, b in edges)
+        if np.diff(np.sort(qualities)[-2:]) > margin:
+            X.append(qm.Sample(features, edges))
+            y.append(labelings[qualities.argmax()])
+    return X, y

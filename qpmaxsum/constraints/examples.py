@@ -16,13 +16,15 @@ from qpmaxsum.model.features import Matrix, Ragged, fold
 class Examples:
     """Each example's C and the features that factored rows refer to, with the rows' algebra.
 
-    Its methods take rows that are sorted by example.
+    The last `n_unregularised` weights are left out of the norm. The methods take rows that are
+    sorted by example.
     """
 
     C: FloatArray
     features: Matrix = field(default_factory=lambda: np.empty((0, 0)))
     feature_start: IntArray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     outputs: int = 1
+    n_unregularised: int = 0
 
     @cached_property
     def _ragged_features(self) -> Ragged:
@@ -30,7 +32,18 @@ class Examples:
 
     def __reduce__(self) -> tuple[type, tuple]:
         # The cached view would be pickled as a second copy of the features.
-        return Examples, (self.C, self.features, self.feature_start, self.outputs)
+        return Examples, (
+            self.C,
+            self.features,
+            self.feature_start,
+            self.outputs,
+            self.n_unregularised,
+        )
+
+    def penalty(self, weights: FloatArray) -> float:
+        """½‖w‖²."""
+        counted = weights[: len(weights) - self.n_unregularised]
+        return float(counted @ counted / 2)
 
     def for_kernels(self, rows: Rows) -> RowData:
         width = rows.factored.shape[1]

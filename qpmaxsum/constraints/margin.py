@@ -33,7 +33,8 @@ class Margin:
         self._sample_start = graphs.label_start[graphs.node_start]
         # A row's unary part has at most `n_unary` entries, however many nodes are wrong.
         entries = batch.features.size * batch.parametrisation.nodes_per_row / graphs.n_graphs
-        self._is_factored = entries <= 2 * batch.parametrisation.n_unary
+        model = batch.parametrisation
+        self._is_factored = entries <= 2 * model.n_unary and not model.unary_groups
 
     def slacks_at_zero(self) -> FloatArray:
         graphs = self.batch.graphs

@@ -12,8 +12,8 @@ from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, frozen, segment_ma
 from qpmaxsum.constraints.examples import Examples
 from qpmaxsum.constraints.rows import HARD, Rows
 
-FAMILIES = ("margin", "supermodular")
-MARGIN, SUPERMODULAR = range(len(FAMILIES))
+FAMILIES = ("margin", "supermodular", "strictly_trivial")
+MARGIN, SUPERMODULAR, STRICTLY_TRIVIAL = range(len(FAMILIES))
 
 
 class WorkingSet:
@@ -110,8 +110,22 @@ class WorkingSet:
 
     @cached_property
     def lower_bound(self) -> float:
-        """The dual objective ⟨b, α⟩ − ½‖Σ α_i z_i‖². More rows cannot take the optimum lower."""
-        return float(self._rows.b @ self._alpha - self._combination @ self._combination / 2)
+        """The dual objective ⟨b, α⟩ − ½‖Σ α_i z_i‖². More rows cannot take the optimum lower.
+
+        It is 0 if `dual_residual` is above 1e-6.
+        """
+        if self.dual_residual > 1e-6:
+            return 0.0
+        return float(self._rows.b @ self._alpha) - self._examples.penalty(self._combination)
+
+    @property
+    def dual_residual(self) -> float:
+        """The largest entry of Σ α_i z_i among weights that the norm leaves out, relative to C.
+
+        α is feasible only if those vanish, which a solver achieves only to its tolerance.
+        """
+        stray = self._combination[self._n_weights - self._examples.n_unregularised :]
+        return float(np.abs(stray).max(initial=0) / (self._examples.C.max() or 1.0))
 
     def __repr__(self) -> str:
         return (
@@ -134,6 +148,10 @@ class WorkingSet:
     @cached_property
     def _combination(self) -> FloatArray:
         return self._examples.combination(self._rows, self._alpha)
+
+    def _objective(self, weights: FloatArray) -> float:
+        """The primal objective on these rows alone."""
+        return self._examples.penalty(weights) + float(self._examples.C @ self._slacks(weights))
 
     def _slacks(self, weights: FloatArray) -> FloatArray:
         """The least ξ that these rows allow."""

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.base import BaseEstimator
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from qpmaxsum._arrays import FloatArray, IntArray
-from qpmaxsum._checks import check_count, check_positive, deadline_after
-from qpmaxsum.estimators.decoding import decode
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum._checks import check_count, check_positive
+from qpmaxsum._clock import deadline_after
+from qpmaxsum.constraints.working_set import WorkingSet
+from qpmaxsum.estimators.linear import LinearModel, undone_on_error
 from qpmaxsum.estimators.progress import shown
 from qpmaxsum.estimators.training import Training
 from qpmaxsum.learning.certificate import HISTORY, Certificate, Primal, Round, relative_gap
@@ -22,8 +24,6 @@ from qpmaxsum.learning.choice import choose_master
 from qpmaxsum.learning.driver import cutting_plane
 from qpmaxsum.learning.master import Master
 from qpmaxsum.learning.task import Task
-from qpmaxsum.model.dataset import Dataset
-from qpmaxsum.model.parametrisation import Weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,17 +40,15 @@ _ADVICE = {
 }
 
 
-class BaseSVM(BaseEstimator):
+class BaseSVM(LinearModel):
     """A subclass turns its own kind of input into a `Training`."""
 
     C: float
-    fit_intercept: bool
     solver: str
     tol: float
     max_iter: int
     time_limit: float | None
     warm_start: bool
-    n_jobs: int | None
     verbose: bool | int | str
     random_state: Any
     solver_options: dict[str, Any] | None
@@ -75,15 +73,12 @@ class BaseSVM(BaseEstimator):
         check_count("max_iter", self.max_iter)
         deadline = deadline_after(self.time_limit)
         before = dict(vars(self))
-        try:
+        with undone_on_error(self):
             training = self._training(X, y)
             task = training.task(self.C, effective_n_jobs(self.n_jobs))
             seed = check_random_state(self.random_state).randint(2**31)
             random = np.random.default_rng(seed)
             master = choose_master(task, self.solver, self.solver_options, random)
-        except BaseException:
-            self.__dict__ = before
-            raise
         fingerprint = training.fingerprint()
         start = Primal(np.zeros(task.model.size), task.objective_at_zero())
         bounds = Certificate(start, task.initial(), self.tol, self.max_iter, deadline)
@@ -91,6 +86,15 @@ class BaseSVM(BaseEstimator):
         rounds = shown(cutting_plane(task, master, bounds, guess), self.verbose)
         publish = partial(self._publish, training, bounds, master, fingerprint)
         return self._published(rounds, publish, bounds, before)
+
+    def all_rows(self, X: Any, y: Any) -> WorkingSet:
+        """Every row of the QP that `fit` would solve, for `formulations.svm_primal` or its dual.
+
+        That is one row for each labeling of each sample, so the samples must be tiny. Under
+        `constraint="strictly_trivial"` it is only one for each label and pair.
+        """
+        check_positive("C", self.C)
+        return clone(self)._training(X, y).task(self.C, 1).enumerate()
 
     def _resume(self, task: Task, bounds: Certificate, fingerprint: str) -> FloatArray | None:
         """The last fit's weights, if they fit. On the same data, its rows carry over too."""
@@ -131,18 +135,12 @@ class BaseSVM(BaseEstimator):
     def _publish(
         self, training: Training, bounds: Certificate, master: Master, fingerprint: str
     ) -> None:
-        self._model, self._fingerprint = training.model, fingerprint
-        self._has_intercept = bool(self.fit_intercept)
-        self._weights: Weights = training.model.expand(bounds.best.weights)
-        self._history = bounds.history
-        self.classes_ = training.classes
+        self._keep(training, bounds.best.weights)
+        self._fingerprint, self._history = fingerprint, bounds.history
         self.objective_, self.lower_bound_ = bounds.best.objective, bounds.lower_bound
         self.status_ = bounds.status or "interrupted"
         self.working_set_ = bounds.working_set
         self.n_iter_, self.solver_ = len(bounds.history), master.name
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "status_")
 
     @property
     def history_(self) -> "pd.DataFrame":
@@ -151,14 +149,3 @@ class BaseSVM(BaseEstimator):
 
         check_is_fitted(self)
         return pd.DataFrame(self._history, columns=list(HISTORY))
-
-    def _split_unary(self) -> tuple[FloatArray, FloatArray]:
-        """The features' weights and the intercept, for each output."""
-        check_is_fitted(self)
-        unary = self._weights.unary
-        return (
-            (unary[:, :-1], unary[:, -1]) if self._has_intercept else (unary, np.zeros(len(unary)))
-        )
-
-    def _decode(self, data: Dataset, oracle: str) -> IntArray:
-        return decode(data, self._model, self._weights, oracle, effective_n_jobs(self.n_jobs))

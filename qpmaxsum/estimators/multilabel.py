@@ -13,7 +13,7 @@ from qpmaxsum._arrays import Array, FloatArray, IntArray
 from qpmaxsum._checks import check_choice
 from qpmaxsum.estimators.base import BaseSVM
 from qpmaxsum.estimators.tabular import read_rows
-from qpmaxsum.estimators.training import CONSTRAINTS, Training
+from qpmaxsum.estimators.training import Training
 from qpmaxsum.maxsum.graphs import as_edges, complete_edges, find_bad_edge
 from qpmaxsum.model.costs import cost_matrix
 from qpmaxsum.model.dataset import Dataset
@@ -77,7 +77,7 @@ class MultilabelSVM(BaseSVM):
         self.solver_options = solver_options
 
     def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
-        check_choice("constraint", self.constraint, CONSTRAINTS)
+        check_choice("constraint", self.constraint, (None, "supermodular"))
         features = read_rows(self, X, self.fit_intercept, reset=True)
         states, classes = _read_states(y, features.shape[0])
         self.edges_ = _label_graph(self.edges, states)

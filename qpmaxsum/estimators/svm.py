@@ -1,26 +1,19 @@
 """The max-sum classifier on graphs, learned as a structured SVM."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from qpmaxsum._arrays import Array, FloatArray
-from qpmaxsum._checks import check_choice
+from qpmaxsum._arrays import Array
 from qpmaxsum.estimators.base import BaseSVM
-from qpmaxsum.estimators.training import CONSTRAINTS, Training
-from qpmaxsum.maxsum.problem import MaxSumProblem
-from qpmaxsum.model.costs import class_weights, cost_matrix
-from qpmaxsum.model.dataset import Dataset
-from qpmaxsum.model.labels import encode, find_classes, flatten_labels
-from qpmaxsum.model.packing import as_samples, pack
-from qpmaxsum.model.parametrisation import TYINGS
+from qpmaxsum.estimators.graphs import GraphClassifier
+from qpmaxsum.estimators.training import Training
 from qpmaxsum.model.samples import Sample
 
 
-class MaxSumSVM(BaseSVM):
+class MaxSumSVM(GraphClassifier, BaseSVM):
     """Minimise ½‖w‖² + C Σ_j max_y [L(y^j, y) + F(x^j, y; w) − F(x^j, y^j; w)].
 
     That is the paper's Problem 4, or Problem 5 if the tables must be supermodular. X is a list
@@ -29,9 +22,14 @@ class MaxSumSVM(BaseSVM):
     Args:
         C: The price of each example's slack. The paper's C is this one times their number.
         constraint: None, or "supermodular", under which a minimum cut solves any graph exactly.
-            Supermodularity depends on the order of the labels.
+            Supermodularity depends on the order of the labels. "strictly_trivial" gives Problem 6
+            instead [25]: each sample, under potentials of its own, must prefer its true label or
+            pair at every node and edge by 1 − ξ. It trains without a max-sum solver.
         pairwise: The tables' form: "full", "symmetric", "potts" (one value on the diagonal and
             one off it), or None to ignore the edges.
+        tied_unary: A (K, F) array of whole numbers. Unary weights with equal numbers are tied.
+        regularise_potentials: Whether Problem 6's potentials count toward ‖w‖, as in the paper.
+            If not, the master must be a cvxpy solver.
         fit_intercept: Whether to add a constant node feature, regularised like the rest.
         labels: The label set, in order. By default, the sorted labels of y.
         cost: The (K, K) cost of predicting the column's label for the row's. By default, one
@@ -69,6 +67,8 @@ class MaxSumSVM(BaseSVM):
         *,
         constraint: str | None = None,
         pairwise: str | None = "full",
+        tied_unary: ArrayLike | None = None,
+        regularise_potentials: bool = True,
         fit_intercept: bool = True,
         labels: Sequence[Any] | None = None,
         cost: ArrayLike | None = None,
@@ -88,6 +88,8 @@ class MaxSumSVM(BaseSVM):
         self.C = C
         self.constraint = constraint
         self.pairwise = pairwise
+        self.tied_unary = tied_unary
+        self.regularise_potentials = regularise_potentials
         self.fit_intercept = fit_intercept
         self.labels = labels
         self.cost = cost
@@ -105,65 +107,13 @@ class MaxSumSVM(BaseSVM):
         self.solver_options = solver_options
 
     def _training(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> Training:
-        check_choice("constraint", self.constraint, CONSTRAINTS)
-        check_choice("pairwise", self.pairwise, TYINGS)
-        samples = as_samples(X)
-        data = pack(samples, self.fit_intercept, self._needs_nonnegative_edges)
-        flat = flatten_labels(y, samples)
-        classes = find_classes(flat, self.labels)
-        truth = encode(flat, classes, data.node_start)
-        model = data.parametrisation(len(classes), self.pairwise)
-        weights = class_weights(self.class_weight, classes, truth)
-        cost = weights[:, None] * cost_matrix(self.cost, len(classes))
-        self.n_features_in_ = samples[0].features.shape[1]
-        return Training(
-            data, truth, classes, model, cost, 1.0, self.constraint, self.oracle, self.relaxed
+        if self.constraint == "strictly_trivial":
+            for name in "cost", "class_weight", "relaxed":
+                if getattr(self, name) is not None and getattr(self, name) is not False:
+                    raise ValueError(
+                        f"{name} has no meaning under constraint='strictly_trivial', "
+                        "whose slacks count wrong samples: use constraint=None"
+                    )
+        return replace(
+            self._read(X, y), relaxed=self.relaxed, regularise_potentials=self.regularise_potentials
         )
-
-    @property
-    def _needs_nonnegative_edges(self) -> bool:
-        return self.constraint == "supermodular" and self.pairwise is not None
-
-    @property
-    def unary_coef_(self) -> FloatArray:
-        """The (K, F) weights w_y of the node features."""
-        return self._split_unary()[0]
-
-    @property
-    def intercept_(self) -> FloatArray:
-        """Each label's constant quality."""
-        return self._split_unary()[1]
-
-    @property
-    def pairwise_coef_(self) -> FloatArray:
-        """The (edge features, K, K) tables W_f."""
-        check_is_fitted(self)
-        return self._weights.tables
-
-    def predict(self, X: Sequence[Sample]) -> list[Array]:
-        """Each sample's best labeling, in the sample's shape and the training labels' type.
-
-        Warns:
-            OpenGapWarning: If the oracle could not prove some labeling optimal.
-        """
-        samples = as_samples(X)
-        data = self._pack(samples)
-        labels = np.split(self.classes_[self._decode(data, self.oracle)], data.node_start[1:-1])
-        return [own.reshape(sample.shape) for own, sample in zip(labels, samples, strict=True)]
-
-    def score(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> float:
-        """The share of all nodes that are labelled right."""
-        samples = as_samples(X)
-        data, truth = self._pack(samples), flatten_labels(y, samples)
-        return float(np.mean(self.classes_[self._decode(data, self.oracle)] == truth))
-
-    def problem(self, sample: Sample) -> MaxSumProblem:
-        """The max-sum problem that prediction solves. Its label k is `classes_[k]`."""
-        [batch] = self._pack(as_samples([sample])).batches(self._model)
-        unary, tables = batch.qualities(self._weights)
-        return MaxSumProblem._from_flat(batch.graphs, unary, tables.copy())
-
-    def _pack(self, samples: list[Sample]) -> Dataset:
-        check_is_fitted(self)
-        widths = self.n_features_in_, self._model.n_edge_features
-        return pack(samples, self._has_intercept, self._needs_nonnegative_edges, widths)

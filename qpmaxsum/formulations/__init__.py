@@ -1,17 +1,26 @@
 """Each problem as an explicit cvxpy model. Brackets number the paper's equations."""
 
+from qpmaxsum.formulations.cycles import CycleRound, cycle_rounds
 from qpmaxsum.formulations.height import min_height
 from qpmaxsum.formulations.relaxation import integer_program, lp_relaxation
-from qpmaxsum.formulations.svm import svm_dual, svm_primal
+from qpmaxsum.formulations.strictly_trivial import strictly_trivial_equivalent
+from qpmaxsum.formulations.svm import margin_lp, svm_dual, svm_primal
+from qpmaxsum.formulations.theorem3 import Step, strictly_trivial_steps
 from qpmaxsum.solvers.model import Model, Result, SolverWarning
 
 __all__ = [
+    "CycleRound",
     "Model",
     "Result",
     "SolverWarning",
+    "Step",
+    "cycle_rounds",
     "integer_program",
     "lp_relaxation",
+    "margin_lp",
     "min_height",
+    "strictly_trivial_equivalent",
+    "strictly_trivial_steps",
     "svm_dual",
     "svm_primal",
 ]

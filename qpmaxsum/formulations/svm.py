@@ -15,9 +15,11 @@ def svm_primal(working_set: WorkingSet) -> Model:
 
     The variables are "weights" and "slacks". The constraints are "hard", ⟨w, z_i⟩ ≥ b_i, and
     "margin", ⟨w, z_i⟩ ≥ b_i − ξ_j. Their multipliers, in that order, are the α of `svm_dual`.
+    In Problem 6, w ends with the potentials, which the norm may leave out.
     """
     z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
     hard, soft = example == HARD, example != HARD
+    in_norm = z.shape[1] - working_set._examples.n_unregularised
 
     w = cp.Variable(z.shape[1], name="weights")
     xi = cp.Variable(len(C), name="slacks")
@@ -25,7 +27,10 @@ def svm_primal(working_set: WorkingSet) -> Model:
         "hard": z[hard] @ w >= b[hard],
         "margin": z[soft] @ w >= b[soft] - xi[example[soft]],
     }
-    return Model(cp.Minimize(cp.sum_squares(w) / 2 + C @ xi), constraints)
+    return Model(
+        cp.Minimize(cp.sum_squares(w[:in_norm] if in_norm < w.size else w) / 2 + C @ xi),
+        constraints,
+    )
 
 
 @formulation
@@ -34,11 +39,32 @@ def svm_dual(working_set: WorkingSet) -> Model:
 
     The variable is "multipliers". The constraints are "nonnegativity", α ≥ 0, and "budget":
     example j's multipliers sum to C_j. The multipliers of "budget" are the slacks ξ.
+    "unregularised" makes Σ_i α_i z_i vanish on any weights that the primal's norm leaves out.
     """
     z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
     soft = np.flatnonzero(example != HARD)
     example_sums = sparse.csr_array((np.ones(len(soft)), (example[soft], soft)))
+    in_norm = z.shape[1] - working_set._examples.n_unregularised
 
     alpha = cp.Variable(len(b), name="multipliers")
-    constraints = {"nonnegativity": alpha >= 0, "budget": example_sums @ alpha == C}
-    return Model(cp.Maximize(b @ alpha - cp.sum_squares(z.T @ alpha) / 2), constraints)
+    constraints = {
+        "nonnegativity": alpha >= 0,
+        "budget": example_sums @ alpha == C,
+        "unregularised": z[:, in_norm:].T @ alpha == 0,
+    }
+    return Model(cp.Maximize(b @ alpha - cp.sum_squares(z[:, :in_norm].T @ alpha) / 2), constraints)
+
+
+@formulation
+def margin_lp(working_set: WorkingSet) -> Model:
+    """The LP of Problems 1, 2 and 3: weights of least ‖w‖₁ with ⟨w, z_i⟩ ≥ 1 for each row.
+
+    The strict inequalities ⟨w, z_i⟩ > 0 are homogeneous, so they have a solution exactly when this
+    LP has one. The variable "weights" is w, "sizes" is |w|, and the rows are "margin".
+    """
+    z = working_set.z[np.flatnonzero(~working_set._rows.is_zero)]
+
+    w = cp.Variable(z.shape[1], name="weights")
+    sizes = cp.Variable(z.shape[1], name="sizes")
+    constraints = {"margin": z @ w >= 1, "above": w <= sizes, "below": -sizes <= w}
+    return Model(cp.Minimize(cp.sum(sizes)), constraints)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import NamedTuple
 
 from qpmaxsum._arrays import FloatArray
+from qpmaxsum._clock import now
 from qpmaxsum.constraints.working_set import WorkingSet
 
 HISTORY = (
@@ -72,7 +72,7 @@ class Certificate:
         self.trouble = ""
         self._dual_objective = 0.0
         self._seconds = {"master": 0.0, "oracle": 0.0}
-        self._started = perf_counter()
+        self._started = now()
 
     @property
     def lower_bound(self) -> float:
@@ -98,23 +98,23 @@ class Certificate:
 
     @contextmanager
     def timing(self, part: str) -> Iterator[None]:
-        started = perf_counter()
+        started = now()
         try:
             yield
         finally:
-            self._seconds[part] += perf_counter() - started
+            self._seconds[part] += now() - started
 
     def close_round(self, added: int, obstacle: str | None = None) -> Round:
         """Record a round. `obstacle` is the status to end with if the gap is still open."""
         number, lower, upper = len(self.history) + 1, self.lower_bound, self.best.objective
         if self.gap <= self.allowed_gap:
             self.status = "optimal"
-        elif perf_counter() > self.deadline:
+        elif now() > self.deadline:
             self.status = "time_limit"
         else:
             self.status = obstacle or ("max_iter" if number >= self.max_iter else None)
         counts = len(self.working_set), added
-        times = *self._seconds.values(), perf_counter() - self._started
+        times = *self._seconds.values(), now() - self._started
         self.history.append((number, lower, upper, relative_gap(lower, upper), *counts, *times))
         self._seconds = dict.fromkeys(self._seconds, 0.0)
         return Round(number, lower, upper, added, self.status, self.working_set)

@@ -7,6 +7,7 @@ import numpy as np
 
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum.constraints.working_set import WorkingSet
+from qpmaxsum.learning.level_master import LevelMaster
 from qpmaxsum.learning.master import Master
 from qpmaxsum.learning.native_master import NativeMaster
 from qpmaxsum.learning.task import Task
@@ -23,9 +24,13 @@ def choose_master(
     if name == "native":
         if options:
             raise ValueError("solver_options go to a cvxpy solver, and solver='native' takes none")
-        return NativeMaster(random)
+        if task.examples.n_unregularised:
+            raise ValueError("regularise_potentials=False needs a cvxpy solver, not 'native'")
+        return LevelMaster(random) if task.model.n_potentials else NativeMaster(random)
     if name != "auto":
         return _cvxpy_master(solver, options)
+    if task.model.n_potentials:
+        return _cvxpy_master("CLARABEL", options)
     n_examples = len(task.examples.C)
     work = n_examples * task.model.size**2
     if options or (n_examples <= _QUICK_EXAMPLES and work <= _QUICK_WORK):

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, segment_maxima
-from qpmaxsum.constraints.examples import Examples
+from qpmaxsum._clock import now
 from qpmaxsum.constraints.rows import Rows
 from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.formulations.svm import svm_primal
@@ -37,8 +36,7 @@ class CvxpyMaster:
         while True:
             multipliers, weights = self._solve(scaled, deadline)
             solved = working_set._with_multipliers(multipliers / units)
-            objective = weights @ weights / 2 + solved._examples.C @ solved._slacks(weights)
-            if objective - solved.lower_bound <= accuracy or not self._tighten():
+            if solved._objective(weights) - solved.lower_bound <= accuracy or not self._tighten():
                 return solved, weights
 
     def _solve(self, working_set: WorkingSet, deadline: float) -> tuple[FloatArray, FloatArray]:
@@ -49,7 +47,7 @@ class CvxpyMaster:
         duals = [c.dual_value for c in model.constraints.values() if c.size]
         # Even a solver that hit its own limit may have left a point worth checking.
         if any(part is None or not np.isfinite(part).all() for part in (weights, *duals)):
-            if perf_counter() > deadline:
+            if now() > deadline:
                 raise TimeoutError
             raise MasterError(f"{self.name} ended with status {call.status!r}")
         return np.hstack(duals), weights
@@ -77,5 +75,5 @@ def _in_units_of_loss(working_set: WorkingSet) -> tuple[WorkingSet, FloatArray]:
     units = np.append(per_example, 1.0)[rows.example]
     z = sparse.diags_array(1 / units) @ working_set._examples.written_out(rows)
     scaled = replace(Rows.of(0, z, rows.b / units, rows.example), family=rows.family)
-    examples = Examples(working_set._examples.C * per_example)
+    examples = replace(working_set._examples, C=working_set._examples.C * per_example)
     return WorkingSet._of(examples, scaled, working_set._alpha * units, working_set._serial), units

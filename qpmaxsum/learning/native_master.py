@@ -1,10 +1,9 @@
 """The restricted QP by warm-started coordinate ascent on its dual, in compiled code."""
 
-from time import perf_counter
-
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray, IntArray, offsets, segment_sums
+from qpmaxsum._clock import now
 from qpmaxsum.constraints.row_kernels import RowData
 from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.learning.native_kernels import HARD_ROWS, Blocks, Dual, fill_gram, sweep
@@ -52,7 +51,7 @@ class NativeMaster:
             return max(times * work[examples].sum(), _LEAST_WORK_PER_CALL)
 
         movable = np.flatnonzero(sizes > 1)
-        while len(movable) and budget > 0 and perf_counter() < deadline:
+        while len(movable) and budget > 0 and now() < deadline:
             budget -= visit(movable, 1)
             gap = dual.gaps.sum()
             if gap <= accuracy:

@@ -27,7 +27,9 @@ class Pruner:
         idle = working_set._alpha <= _IDLE_SHARE_OF_C * working_set._examples.C[rows.example]
         idle_rounds = idle * (1 + self._idle_rounds_before(working_set))
         self._last = working_set._keys, idle_rounds
-        kept = (idle_rounds <= patience) | (rows.example == HARD)
+        # Without a strictly convex objective, dropping idle rows can cycle.
+        may_cycle = working_set._examples.n_unregularised > 0
+        kept = (idle_rounds <= patience) | (rows.example == HARD) | may_cycle
         kept[working_set._row_start[:-1]] = True
         updated = working_set._updated(kept, added)
         return updated._with_multipliers(updated._alpha)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from time import perf_counter
 from typing import TypeVar
 
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray
+from qpmaxsum._clock import now
 from qpmaxsum.constraints.examples import Examples
 from qpmaxsum.constraints.family import HardFamily, Separation, SoftFamily
 from qpmaxsum.constraints.rows import Rows
@@ -58,7 +58,7 @@ class Task:
         return weights
 
     def objective(self, weights: FloatArray, slacks: FloatArray) -> float:
-        return float(weights @ weights / 2 + self.examples.C @ slacks)
+        return self.examples.penalty(weights) + float(self.examples.C @ slacks)
 
     def objective_at_zero(self) -> float:
         return float(self.examples.C @ np.concatenate([f.slacks_at_zero() for f in self.soft]))
@@ -72,7 +72,7 @@ class Task:
         expanded = self.model.expand(weights)
 
         def separate_batch(family: SoftFamily) -> Separation:
-            if perf_counter() > deadline:
+            if now() > deadline:
                 raise TimeoutError
             return family.separate(expanded, deadline)
 

@@ -1,7 +1,8 @@
 """The weight vector w, and the unary weights and tables that it stands for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -27,6 +28,7 @@ class Weights:
 
     unary: FloatArray
     tables: FloatArray
+    potentials: FloatArray = field(default_factory=lambda: np.empty(0))
 
     @cached_property
     def unary_by_feature(self) -> FloatArray:
@@ -35,10 +37,10 @@ class Weights:
 
 @dataclass(frozen=True)
 class Parametrisation:
-    """w lists the unary weights, output by output, and then the tables' free parameters.
+    """w lists the free parameters of the unary weights and the tables, then any potentials.
 
-    A row of features feeds `nodes_per_row` nodes, each with weight vectors of its own.
-    That is one node, except in multi-label data.
+    A row of features feeds `nodes_per_row` nodes, each with weight vectors of its own. That is
+    one node, except in multi-label data. Unary weights with equal `unary_groups` are tied.
     """
 
     n_labels: int
@@ -46,13 +48,17 @@ class Parametrisation:
     n_edge_features: int
     pairwise: str | None = "full"
     nodes_per_row: int = 1
+    unary_groups: tuple[int, ...] = ()
+    n_potentials: int = 0
 
     def __post_init__(self) -> None:
-        size = self.n_unary + self.n_edge_features * self.n_labels**2
+        object.__setattr__(self, "unary_groups", tuple(self.unary_groups))
+        size = self.outputs * self.n_features + self._n_table_entries + self.n_potentials
         if size > MAX_WEIGHTS:
+            potentials = f" and {self.n_potentials:,} potentials" if self.n_potentials else ""
             raise ValueError(
-                f"{self.n_labels:,} labels and {self.n_features:,} features need {size:,} "
-                f"weights, and the limit is {MAX_WEIGHTS:,}"
+                f"{self.n_labels:,} labels, {self.n_features:,} features{potentials} need "
+                f"{size:,} weights, and the limit is {MAX_WEIGHTS:,}"
             )
 
     @property
@@ -62,48 +68,75 @@ class Parametrisation:
 
     @property
     def n_unary(self) -> int:
-        return self.outputs * self.n_features
+        tying = self._unary_tying
+        return self.outputs * self.n_features if tying is None else int(tying.shape[1])
+
+    @property
+    def n_pairwise(self) -> int:
+        tying = self._table_tying
+        return self._n_table_entries if tying is None else int(tying.shape[1])
 
     @property
     def size(self) -> int:
-        if self._tying is None:
-            return self.n_unary + self.n_edge_features * self.n_labels**2
-        return self.n_unary + int(self._tying.shape[1])
+        return self.n_unary + self.n_pairwise + self.n_potentials
+
+    @property
+    def _n_table_entries(self) -> int:
+        return self.n_edge_features * self.n_labels**2
 
     @cached_property
-    def _tying(self) -> sparse.csr_array | None:
+    def _unary_tying(self) -> sparse.csr_array | None:
+        return tying_matrix(np.array(self.unary_groups)) if self.unary_groups else None
+
+    @cached_property
+    def _table_tying(self) -> sparse.csr_array | None:
         if self.pairwise == "full" or self.n_edge_features == 0:
             return None
-        n_labels = self.n_labels
         if self.pairwise is None:
-            return sparse.csr_array((self.n_edge_features * n_labels**2, 0))
+            return sparse.csr_array((self._n_table_entries, 0))
+        n_labels = self.n_labels
         table, row, column = np.indices((self.n_edge_features, n_labels, n_labels))
         if self.pairwise == "potts":
             return tying_matrix(2 * table + (row != column))
         low, high = np.minimum(row, column), np.maximum(row, column)
         return tying_matrix((table * n_labels + low) * n_labels + high)
 
+    def untied(self, weights: Any) -> tuple[Any, Any]:
+        """The flat unary weights and tables of w, which may be a cvxpy expression."""
+        unary, tables = (
+            weights[: self.n_unary],
+            weights[self.n_unary : self.size - self.n_potentials],
+        )
+        return (
+            unary if self._unary_tying is None else self._unary_tying @ unary,
+            tables if self._table_tying is None else self._table_tying @ tables,
+        )
+
     def expand(self, weights: FloatArray) -> Weights:
-        unary, tables = weights[: self.n_unary], weights[self.n_unary :]
-        if self._tying is not None:
-            tables = self._tying @ tables
+        unary, tables = self.untied(weights)
         return Weights(
             unary.reshape(self.outputs, self.n_features),
             tables.reshape(self.n_edge_features, self.n_labels, self.n_labels),
+            weights[self.size - self.n_potentials :],
         )
 
     def contract(self, weights: Weights) -> FloatArray:
-        """The w whose expansion is nearest to `weights`."""
-        tables = weights.tables.ravel()
-        if self._tying is not None:
-            tables = tables @ self._tying
-        return np.concatenate([weights.unary.ravel(), tables])
+        """The w whose expansion is nearest to `weights`. Potentials that do not fit become zero."""
+        fitting = len(weights.potentials) == self.n_potentials
+        potentials = weights.potentials if fitting else np.zeros(self.n_potentials)
+        unary = _tied(weights.unary.ravel(), self._unary_tying)
+        return np.concatenate([unary, _tied(weights.tables.ravel(), self._table_tying), potentials])
 
     def rows(self, unary: sparse.csr_array | None, tables: sparse.csr_array) -> sparse.csr_array:
         """Linear functions of the expanded weights, as functions of w."""
-        if self._tying is not None:
-            tables = tables @ self._tying
-        if unary is not None:
-            return sparse.hstack([unary, tables], format="csr")
-        shifted = tables.data, tables.indices + np.int32(self.n_unary), tables.indptr
-        return sparse.csr_array(shifted, shape=(tables.shape[0], self.size))
+        tables = _tied(tables, self._table_tying)
+        if unary is None:
+            parts = tables.data, tables.indices + np.int32(self.n_unary), tables.indptr
+        else:
+            both = sparse.hstack([_tied(unary, self._unary_tying), tables], format="csr")
+            parts = both.data, both.indices, both.indptr
+        return sparse.csr_array(parts, shape=(tables.shape[0], self.size))
+
+
+def _tied(coefficients: Any, tying: sparse.csr_array | None) -> Any:
+    return coefficients if tying is None else coefficients @ tying

@@ -22,12 +22,17 @@ class Auto(Oracle):
 
     def __init__(self, graphs: Graphs, first_sample: int | None = None) -> None:
         super().__init__(graphs, first_sample)
-        self._exhaustive = Exhaustive(graphs)
-        self._exact = [Tree(graphs), MinCut(graphs), self._exhaustive]
+        self._tree, self._exhaustive = Tree(graphs), Exhaustive(graphs)
+        self._exact = [self._tree, MinCut(graphs), self._exhaustive]
 
     @cached_property
     def _last_resort(self) -> Oracle:
         return BriefSearch(self.graphs)
+
+    @property
+    def is_always_exact(self) -> BoolArray:
+        """Which graphs are solved exactly whatever their tables."""
+        return self._tree.is_forest | self._exhaustive.has_at_most(self.max_labelings)
 
     def _suits(self, oracle: Oracle, tables: FloatArray) -> BoolArray:
         if oracle is self._exhaustive:

@@ -1,11 +1,11 @@
 """Trying every labeling."""
 
 from functools import cached_property
-from time import perf_counter
 
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, offsets, segment_sums
+from qpmaxsum._clock import now
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.polytope import heights
 from qpmaxsum.oracles.base import Oracle
@@ -65,7 +65,7 @@ class Exhaustive(Oracle):
         while not turn(
             graphs, *self._backward_ends, unary, tables, odometer, steps, answers.labels
         ):
-            if perf_counter() > deadline:
+            if now() > deadline:
                 unfinished = odometer.node >= 0
                 answers.upper_bounds[unfinished] = heights(graphs, unary, tables)[unfinished]
                 break

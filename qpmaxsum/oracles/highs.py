@@ -3,13 +3,12 @@
 It is `formulations.lp_relaxation` without cvxpy's compilation. Tests hold the two equal.
 """
 
-from time import perf_counter
-
 import highspy
 import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._clock import now
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.graphs import Graphs
 
@@ -42,7 +41,7 @@ class LocalPolytope:
         is_integer = integer & (np.arange(n_columns) < self.graphs.label_start[-1])
         highs = highspy.Highs()
         highs.setOptionValue("output_flag", False)
-        highs.setOptionValue("time_limit", max(deadline - perf_counter(), 0.0))
+        highs.setOptionValue("time_limit", max(deadline - now(), 0.0))
         highs.passModel(
             *(n_columns, n_rows, matrix.nnz),
             *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),

@@ -32,7 +32,7 @@ class Constraints(NamedTuple):
 
 
 class Search(NamedTuple):
-    """Scratch space. The trail lists (node, former domain); a choice is (node, slot, trail size)."""
+    """The trail lists (node, former domain); a choice is (node, slot, trail size)."""
 
     failures: FloatArray
     pending: IntArray
@@ -52,7 +52,7 @@ def _size(domain: int) -> int:
 
 @kernel
 def fill_supports(graphs: Graphs, distances: FloatArray, limit: float, csp: Constraints) -> None:
-    """Allow the pairs within `limit` of their edge's maximum. `distances` is laid out like tables."""
+    """Allow the pairs within `limit` of their maximum. `distances` is laid out like tables."""
     for end in range(2 * len(graphs.edges)):
         node, other = graphs.edges[end >> 1, end & 1], neighbour(graphs, end)
         others = csp.slot_label[csp.slot_start[other] : csp.slot_start[other + 1]]

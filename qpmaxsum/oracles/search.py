@@ -1,11 +1,11 @@
 """Anytime search: branch and bound, fed with labelings by two heuristics."""
 
 from collections.abc import Iterator
-from time import perf_counter
 
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray
+from qpmaxsum._clock import now
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.polytope import transformed
 from qpmaxsum.oracles.annealing import annealing_steps
@@ -45,7 +45,7 @@ class Search(Oracle):
     def _search(self, best: Incumbent, deadline: float, budget: float = np.inf) -> None:
         branching = BranchAndBound(best)
         methods = {branching.steps(): 0.0, annealing_steps(best): 0.0}
-        weights = dict(zip(methods, [1, 4], strict=True))
+        weights = dict(zip(methods, [1.0, 4.0], strict=True))
         if best.graph.pair_start[-1] <= _MOST_PAIRS_FOR_HEURISTICS:
             near_maximal = _near_maximal_steps(best, branching)
             methods[near_maximal], weights[near_maximal] = 0.0, 0.5
@@ -54,7 +54,7 @@ class Search(Oracle):
             work = next(method, np.inf)
             methods[method] += weights[method] * work
             budget -= work if work < np.inf else 0
-            if perf_counter() > deadline:
+            if now() > deadline:
                 break
 
 
@@ -73,7 +73,7 @@ class BriefSearch(Search):
     Without a deadline, each search gets a fixed amount of work.
     """
 
-    _BUDGET = 4e8
+    _BUDGET = 8e8
 
     def fill(
         self,

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from qpmaxsum._arrays import IntArray, frozen
-from qpmaxsum._checks import check_choice, deadline_after
+from qpmaxsum._checks import check_choice
+from qpmaxsum._clock import deadline_after
 from qpmaxsum.maxsum.problem import Blocks, MaxSumProblem
 from qpmaxsum.oracles.auto import Auto
 from qpmaxsum.oracles.base import Oracle

@@ -29,7 +29,7 @@ class Tree(Oracle):
     name = "tree"
 
     @cached_property
-    def _is_forest(self) -> BoolArray:
+    def is_forest(self) -> BoolArray:
         sparse_enough = np.diff(self.graphs.edge_start) < np.diff(self.graphs.node_start)
         return cycle_counts(self.graphs) == 0 if sparse_enough.any() else sparse_enough
 
@@ -40,7 +40,7 @@ class Tree(Oracle):
         return order, parent_end
 
     def accepts(self, tables: FloatArray) -> BoolArray:
-        return self._is_forest
+        return self.is_forest
 
     def objection(self, graph: int, tables: FloatArray) -> str:
         return "the graph has a cycle (two edges between the same nodes count as one)"

@@ -1,11 +1,11 @@
 """Sequential tree-reweighted message passing (Kolmogorov 2006)."""
 
 from functools import cached_property
-from time import perf_counter
 
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray
+from qpmaxsum._clock import now
 from qpmaxsum.maxsum.answers import RELATIVE_GAP, Answers
 from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.local_search import climb
@@ -55,7 +55,7 @@ class TRWS(Oracle):
             gaps = np.where(gaps < np.inf, gaps, np.abs(bounds))
             improving = (before - bounds > _LEAST_PROGRESS * gaps) | (iteration < 4)
             running[running] = improving & (gaps > RELATIVE_GAP / 10 * np.abs(bounds))
-            if not running.any() or perf_counter() > deadline:
+            if not running.any() or now() > deadline:
                 break
         climb(graphs, self.incidence, unary, tables, chosen, answers.labels)
         answers.upper_bounds[chosen] = progress.bounds[chosen]

@@ -9,6 +9,8 @@ from typing import Any
 
 import cvxpy as cp
 
+from qpmaxsum._clock import now
+
 SOLVED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
 _TIME_LIMIT_OPTION = {
     "CLARABEL": "time_limit",
@@ -63,7 +65,7 @@ def accuracy_options(solver: str, tolerance: float) -> dict[str, Any]:
 def time_limit_options(solver: str, deadline: float) -> dict[str, float]:
     if deadline == float("inf") or solver not in _TIME_LIMIT_OPTION:
         return {}
-    return {_TIME_LIMIT_OPTION[solver]: max(deadline - perf_counter(), 1e-3)}
+    return {_TIME_LIMIT_OPTION[solver]: max(deadline - now(), 1e-3)}
 
 
 def call_solver(problem: cp.Problem, solver: str, options: Mapping[str, Any]) -> Call:

@@ -21,7 +21,7 @@ Arguments = ParamSpec("Arguments")
 
 
 class SolverWarning(UserWarning):
-    """A solver did not reach an optimum."""
+    """A solver did not reach an optimum, or the optimum shows that a model has no answer."""
 
 
 class FrozenDict(dict):
@@ -52,6 +52,7 @@ class Result:
             "complementarity", and the duality "gap", all absolute and recomputed from the data.
         timings: Seconds to "build" the model, for cvxpy to "compile" it, and to "solve" it.
         iterations: The solver's own count, if it gives one.
+        message: The text of the warning, if there was one.
     """
 
     status: str
@@ -62,6 +63,7 @@ class Result:
     residuals: Mapping[str, float]
     timings: Mapping[str, float]
     iterations: int | None
+    message: str = ""
 
 
 class Model:
@@ -96,8 +98,11 @@ class Model:
         """
         name = default_solver(self.problem) if solver is None else solver_name(solver)
         call = call_solver(self.problem, name, options)
-        if call.status != cp.OPTIMAL:
+        if call.status == cp.OPTIMAL:
+            message = self._objection()
+        else:
             message = f"{name} ended with status {call.status!r}. {call.message}".strip()
+        if message:
             warnings.warn(message, SolverWarning, stacklevel=2)
         solved = call.status in SOLVED
         timings = FrozenDict(
@@ -112,6 +117,7 @@ class Model:
             residuals=FrozenDict(kkt_residuals(self.problem) if solved else {}),
             timings=timings,
             iterations=call.iterations,
+            message=message,
         )
 
     def write_mps(self, path: str | PathLike[str]) -> None:
@@ -124,6 +130,10 @@ class Model:
             ValueError: If the model is neither an LP, an integer LP nor a convex QP.
         """
         write_mps(self.problem, self.constraints, Path(path))
+
+    def _objection(self) -> str:
+        """Why an optimal solution is not what the model was built to find, if it is not."""
+        return ""
 
     def _primal(self) -> dict[str, FloatArray]:
         return {

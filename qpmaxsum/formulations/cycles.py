@@ -1,0 +1,137 @@
+"""Tightening the LP relaxation with cycle inequalities.
+
+Ask of each node on a cycle whether it has one chosen label, and let x_e be the chance that the
+answers at edge e's ends differ. Going round, an answer changes an even number of times. So for
+each odd set F of the cycle's edges, every labeling has
+
+    Σ_{e not in F} x_e + Σ_{e in F} (1 − x_e) ≥ 1.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from qpmaxsum._arrays import FloatArray, IntArray, segment_maxima
+from qpmaxsum._checks import check_count
+from qpmaxsum.formulations.relaxation import lp_relaxation
+from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.problem import MaxSumProblem
+from qpmaxsum.solvers.model import Model, Result
+
+_TOLERANCE = 1e-6
+# A round stops looking for more once it has this many.
+_ENOUGH_CYCLES = 500
+
+
+@dataclass(frozen=True, eq=False)
+class CycleRound:
+    """The LP with the cycle inequalities found so far.
+
+    Attributes:
+        number: The round's number. Round 0 is the plain LP relaxation.
+        upper_bound: A quality that no labeling exceeds, recomputed from the multipliers.
+        n_inequalities: How many the LP has, as its constraint "cycles".
+        n_violated: How many more its solution violates. With none, the rounds end.
+        model: The LP.
+        result: Its solution.
+    """
+
+    number: int
+    upper_bound: float
+    n_inequalities: int
+    n_violated: int
+    model: Model = field(repr=False)
+    result: Result = field(repr=False)
+
+
+def cycle_rounds(
+    problem: MaxSumProblem, solver: str = "HIGHS", max_rounds: int = 100
+) -> Iterator[CycleRound]:
+    """Solve the LP relaxation, add the cycle inequalities that it violates, and repeat.
+
+    With two labels, the separation is exact. With more, it asks only about single labels.
+
+    Raises:
+        ValueError: If an LP has no solution, as when no labeling is allowed.
+    """
+    check_count("max_rounds", max_rounds)
+    graphs, theta, relaxation = problem._graphs, problem.theta, lp_relaxation(problem)
+    R, start = polytope.transformation_matrix(graphs), polytope.factor_start(graphs)
+    beta, bound = relaxation.variables["marginals"], np.inf
+    A, b = sparse.csr_array((0, len(theta))), np.empty(0)
+    for number in range(max_rounds + 1):
+        model = Model(
+            relaxation.problem.objective, {**relaxation.constraints, "cycles": A @ beta >= b}
+        )
+        result = model.solve(solver)
+        if not result.primal:
+            raise ValueError(f"the LP of round {number} has no solution: {result.message}")
+        prices = np.maximum(result.dual["cycles"], 0)
+        moved = theta + R @ result.dual["marginalisation"] + prices @ A
+        bound = min(bound, float(segment_maxima(moved, start).sum() - prices @ b))
+        rows, sides = _violated(problem, result.primal["marginals"])
+        yield CycleRound(number, bound, len(b), len(sides), model, result)
+        if len(sides) == 0:
+            return
+        A, b = sparse.vstack([A, rows], format="csr"), np.append(b, sides)
+
+
+def _violated(problem: MaxSumProblem, marginals: FloatArray) -> tuple[sparse.csr_array, FloatArray]:
+    """Rows A and sides b with Aβ < b.
+
+    Each label has two copies, and an edge of F crosses between them. A violated inequality is a
+    path shorter than 1 from a label to its own copy. Only fractional labels can be on one.
+    """
+    graphs = problem._graphs
+    n_labels = graphs.label_start[-1]
+    first, second = polytope.pair_ends(graphs)
+    usable = np.abs(marginals[:n_labels] - 0.5) < 0.5 - _TOLERANCE
+    # Of two labels, either says all that the other does.
+    usable[graphs.label_start[:-1][graphs.label_counts == 2]] = False
+    pairs = np.flatnonzero(usable[first] & usable[second])
+    entries = np.column_stack([first[pairs], second[pairs], n_labels + pairs])
+    differ = np.clip(marginals[entries] @ [1, 1, -2], 0, 1)
+
+    arcs: dict[tuple[int, int], tuple[float, int, bool]] = {}
+    for index, (u, v, _) in enumerate(entries.tolist()):
+        for crosses, length in (False, differ[index]), (True, 1 - differ[index]):
+            for copy in 0, 1:
+                ends = _ordered(2 * u + copy, 2 * v + (copy ^ crosses))
+                arcs[ends] = min(arcs.get(ends, (np.inf, 0, False)), (length, index, crosses))
+    # A little length on each arc favours short cycles, which cut deeper.
+    lengths = [arc[0] + _TOLERANCE / 100 for arc in arcs.values()]
+    ends_array = np.array(list(arcs), dtype=np.int32).reshape(-1, 2)
+    network = sparse.csr_array((lengths, tuple(ends_array.T)), shape=(2 * n_labels, 2 * n_labels))
+
+    cycles: set[tuple[tuple[int, bool], ...]] = set()
+    for source in (2 * np.flatnonzero(usable)).tolist():
+        if len(cycles) == _ENOUGH_CYCLES:
+            break
+        distances, before = dijkstra(network, False, source, return_predecessors=True, limit=1.0)
+        if distances[source + 1] < 1 - _TOLERANCE:
+            path, at = [], source + 1
+            while at != source:
+                path.append(arcs[_ordered(at, int(before[at]))][1:])
+                at = int(before[at])
+            cycles.add(tuple(sorted(path)))
+    return _inequalities(sorted(cycles), entries, len(marginals))
+
+
+def _ordered(u: int, v: int) -> tuple[int, int]:
+    return min(u, v), max(u, v)
+
+
+def _inequalities(
+    cycles: list[tuple[tuple[int, bool], ...]], entries: IntArray, width: int
+) -> tuple[sparse.csr_array, FloatArray]:
+    """x_e = β_t(y) + β_t'(y') − 2 β_tt'(y, y'), at the three `entries` of each arc."""
+    arcs = [(row, *arc) for row, cycle in enumerate(cycles) for arc in cycle]
+    rows, index, crosses = np.array(arcs, dtype=np.int64).reshape(-1, 3).T
+    values = np.outer(1.0 - 2 * crosses, [1, 1, -2]).ravel()
+    A = sparse.csr_array(
+        (values, (np.repeat(rows, 3), entries[index].ravel())), (len(cycles), width)
+    )
+    return A, 1 - np.bincount(rows, crosses, len(cycles)).astype(float)

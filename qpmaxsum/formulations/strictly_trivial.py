@@ -1,0 +1,53 @@
+"""A strictly trivial equivalent for a given labeling [19]."""
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qpmaxsum._arrays import owners
+from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.answers import RELATIVE_GAP, magnitudes
+from qpmaxsum.maxsum.problem import MaxSumProblem
+from qpmaxsum.solvers.model import Model, formulation
+
+
+class _EquivalentModel(Model):
+    least_margin: float
+
+    def _objection(self) -> str:
+        margin = self.variables["margin"].value
+        rival = self.constraints["rival"]
+        # A margin that the solver owes to its tolerance is none.
+        if margin - np.max(rival.expr.value if rival.size else 0) > self.least_margin:
+            return ""
+        return (
+            f"these labels have no strictly trivial equivalent: the best margin is {margin:.3g}. "
+            "They are not the only optimum, or the LP relaxation is not tight at them."
+        )
+
+
+@formulation
+def strictly_trivial_equivalent(problem: MaxSumProblem, labels: ArrayLike) -> Model:
+    """Potentials under which `labels` beat every other label and pair by the largest margin [19].
+
+    The variables are "potentials", ready for `problem.transform`, and "margin", which is also the
+    optimal value. The constraints are "rival", one for each other allowed label and pair, and
+    "cap", which keeps the margin at most 1, or at most the largest quality if that is larger.
+    A strictly trivial equivalent exists exactly when the margin is positive. If there is none,
+    `solve` warns, and says so in the result's `message`.
+    """
+    graphs, theta = problem._graphs, problem.theta
+    chosen = polytope.chosen_entries(graphs, problem._checked_labels(labels))
+    if theta[chosen].min() == -np.inf:
+        raise ValueError("these labels use a forbidden label or pair, so they cannot be maximal")
+    own = chosen[owners(polytope.factor_start(graphs))]
+    rivals = np.flatnonzero((own != np.arange(len(theta))) & (theta > -np.inf))
+    R, scale = polytope.transformation_matrix(graphs), magnitudes(theta).max()
+
+    phi = cp.Variable(R.shape[1], name="potentials")
+    margin = cp.Variable(name="margin")
+    leads = theta[own[rivals]] - theta[rivals] + (R[own[rivals]] - R[rivals]) @ phi
+    constraints = {"rival": leads >= margin, "cap": margin <= max(scale, 1.0)}
+    model = _EquivalentModel(cp.Maximize(margin), constraints)
+    model.least_margin = RELATIVE_GAP * scale
+    return model

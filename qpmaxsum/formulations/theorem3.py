@@ -1,0 +1,100 @@
+"""The procedure in the proof of Theorem 3, which makes a trivial problem strictly trivial."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from qpmaxsum._arrays import FloatArray, frozen, owner_of, owners, segment_maxima
+from qpmaxsum.formulations.height import min_height
+from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.answers import magnitudes
+from qpmaxsum.maxsum.problem import MaxSumProblem
+
+# Relative to the largest quality: below the first an LP's answer ties, and the second is rounding.
+_TIE, _UNDERFLOW = 1e-10, 1e-13
+_USE_THE_LP = "strictly_trivial_equivalent solves the same problem as an LP"
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One equivalent transformation, and the problem after it.
+
+    Attributes:
+        description: What was done and why, in words.
+        potentials: The sum of all steps so far, for the original problem's `transform`.
+        problem: The equivalent problem.
+    """
+
+    description: str
+    potentials: FloatArray = field(repr=False)
+    problem: MaxSumProblem = field(repr=False)
+
+
+def strictly_trivial_steps(problem: MaxSumProblem) -> Iterator[Step]:
+    """Make a tree's or a supermodular problem strictly trivial, one potential at a time.
+
+    The first step goes to the least height. Each later one takes a *pencil*, the pairs of one
+    edge that share a label. If the label is maximal and its pencil is not, or the other way round,
+    the maximal one hands over half of the other's distance from its maximum. Then neither is
+    maximal. The last step's problem is strictly trivial.
+
+    Raises:
+        ValueError: If the optimum is tied, or the LP relaxation is not tight.
+        FloatingPointError: If the distances, which halve, vanish in rounding. That can happen
+            beyond about ten nodes.
+    """
+    graphs, theta = problem._graphs, problem.theta
+    scale = magnitudes(theta).max() or 1.0
+    unit = MaxSumProblem._from_flat(graphs, problem._unary / scale, problem._tables / scale)
+    lowest = min_height(unit).solve()
+    if not lowest.primal:
+        raise ValueError("the problem has no allowed labeling")
+    potentials = scale * lowest.primal["potentials"]
+    moved = problem.transform(potentials)
+    yield Step(f"lower the height to {moved.height():.6g}, its least", frozen(potentials), moved)
+
+    start, R = polytope.factor_start(graphs), polytope.transformation_matrix(graphs)
+    distances = polytope.distances(moved.theta, start)
+    distances[distances < _TIE * scale] = 0
+    # A potential's column of R lists its label, and then its pencil.
+    pencils = R.T.tocsr()
+    firsts = pencils.indptr[:-1]
+    while len(firsts):
+        members = distances[pencils.indices]
+        labels, members[firsts] = members[firsts], np.inf
+        best_pairs = -segment_maxima(-members, pencils.indptr)
+        amounts = np.where((labels == 0) != (best_pairs == 0), labels + best_pairs, 0.0)
+        chosen = int(amounts.argmax())
+        if amounts[chosen] == 0:
+            break
+        amount = min(amounts[chosen], scale) / 2
+        if amount < _UNDERFLOW * scale:
+            raise FloatingPointError(f"the margins have halved into rounding error: {_USE_THE_LP}")
+        change = np.zeros(len(potentials))
+        change[chosen] = amount if labels[chosen] == 0 else -amount
+        potentials, distances = potentials + change, distances - R @ change
+        if np.bincount(owners(start), distances == 0).min() == 0:
+            raise ValueError("no equivalent problem is trivial: the LP relaxation is not tight")
+        description = _describe(problem, chosen, change[chosen])
+        yield Step(description, frozen(potentials), problem.transform(potentials))
+    if np.count_nonzero(distances == 0) > len(start) - 1:
+        raise ValueError(
+            "no equivalent is strictly trivial: the optimum is tied, or the LP is not tight"
+        )
+    if not problem.transform(potentials).is_strictly_trivial():
+        raise FloatingPointError(f"the margins are lost in rounding error: {_USE_THE_LP}")
+
+
+def _describe(problem: MaxSumProblem, potential: int, change: float) -> str:
+    end, label = owner_of(problem._graphs.potential_start, potential)
+    node, edge = problem._graphs.edges.ravel()[end], end // 2
+    if change > 0:
+        return (
+            f"label {label} of node {node} is maximal, but has no maximal pair on edge {edge}: "
+            f"move {change:.3g} from the label to its pairs"
+        )
+    return (
+        f"edge {edge} has a maximal pair on label {label} of node {node}, which is not maximal: "
+        f"move {-change:.3g} from the pairs to the label"
+    )
