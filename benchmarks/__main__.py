@@ -17,6 +17,11 @@ HOMES = {
     "wide_multilabel": "multilabel",
     "mincut": "mincut",
     "first_run": "first_run",
+    "uai": "uai",
+    "tagging": "commands",
+    "camvid_command": "commands",
+    "camvid_eleven_labels": "commands",
+    "large_photos": "commands",
 }
 WITHOUT_DATA = {"wide_multilabel", "mincut", "first_run"}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")

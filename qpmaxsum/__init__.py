@@ -4,15 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qpmaxsum import datasets, formulations, plot
+    from qpmaxsum import datasets, formulations, io, plot
     from qpmaxsum.constraints.working_set import WorkingSet
     from qpmaxsum.estimators.multiclass import MulticlassSVM
     from qpmaxsum.estimators.multilabel import MultilabelSVM
     from qpmaxsum.estimators.perceptron import Consistency, MaxSumPerceptron
     from qpmaxsum.estimators.svm import MaxSumSVM
+    from qpmaxsum.io.saving import load, save
+    from qpmaxsum.io.uai import read_uai, write_uai
     from qpmaxsum.learning.certificate import Round
     from qpmaxsum.maxsum.problem import MaxSumProblem
     from qpmaxsum.model.samples import Sample
+    from qpmaxsum.oracles.confidence import k_best, margins, max_marginals
     from qpmaxsum.oracles.solve import OpenGapWarning, Solution, solve
 
 __all__ = [
@@ -29,8 +32,16 @@ __all__ = [
     "WorkingSet",
     "datasets",
     "formulations",
+    "io",
+    "k_best",
+    "load",
+    "margins",
+    "max_marginals",
     "plot",
+    "read_uai",
+    "save",
     "solve",
+    "write_uai",
 ]
 
 # Names load on first use: cvxpy, numba and scikit-learn each take about a second to import.
@@ -46,7 +57,14 @@ _HOMES = {
     "Sample": "model.samples",
     "Solution": "oracles.solve",
     "WorkingSet": "constraints.working_set",
+    "k_best": "oracles.confidence",
+    "load": "io.saving",
+    "margins": "oracles.confidence",
+    "max_marginals": "oracles.confidence",
+    "read_uai": "io.uai",
+    "save": "io.saving",
     "solve": "oracles.solve",
+    "write_uai": "io.uai",
 }
 
 

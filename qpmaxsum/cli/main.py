@@ -1,20 +1,32 @@
 """The `qpmaxsum` command. Commands import the library when they run, so `--help` is instant."""
 
+import warnings
+
 import click
 
 from qpmaxsum.cli.demo import demo
+from qpmaxsum.cli.evaluate import evaluate
+from qpmaxsum.cli.fit import fit
+from qpmaxsum.cli.predict import predict
+from qpmaxsum.cli.solve import export, solve
 
 
 class Commands(click.Group):
-    """Reports bad input as one line, not as a traceback."""
+    """Reports bad input as one line, not as a traceback, and a warning likewise."""
 
     def invoke(self, context: click.Context) -> object:
         try:
-            return super().invoke(context)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(context)
         except BrokenPipeError:
             raise
-        except (ValueError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+        except (ValueError, OSError, MemoryError) as error:
+            raise click.ClickException(str(error) or "out of memory") from error
+
+
+def _show_warning(message: Warning | str, *place: object, **more: object) -> None:
+    click.echo(f"Warning: {message}", err=True)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -27,3 +39,8 @@ def main() -> None:
 
 
 main.add_command(demo)
+main.add_command(fit)
+main.add_command(predict)
+main.add_command(evaluate)
+main.add_command(solve)
+main.add_command(export)

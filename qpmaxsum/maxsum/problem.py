@@ -188,6 +188,10 @@ class MaxSumProblem:
             return vector.reshape(self.n_nodes, -1)
         return np.split(vector, self._graphs.label_start[1:-1])
 
+    def _own_labels(self, labels: IntArray) -> IntArray:
+        """The labels that answers name. A subclass may have nodes that only serve the solver."""
+        return labels
+
     def _checked_labels(self, labels: ArrayLike) -> IntArray:
         values = _as_vector(labels, self.n_nodes, "one label for each node")
         counts = self.label_counts

@@ -87,4 +87,5 @@ def solve(
             stacklevel=2,
         )
     marginals = () if answers.marginals is None else problem.split(answers.marginals)
-    return Solution(frozen(answers.labels), value, bound, is_optimal, *marginals)
+    labels = frozen(problem._own_labels(answers.labels))
+    return Solution(labels, value, bound, is_optimal, *marginals)

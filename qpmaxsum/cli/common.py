@@ -1,0 +1,62 @@
+"""What the commands on users' files share."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Item = TypeVar("Item")
+
+FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+masks_option = click.option(
+    "--masks", type=FILE_OR_FOLDER, help="Images: the folder of masks, named like the images."
+)
+edges_option = click.option(
+    "--edges", type=INPUT, help="Tables: a table of edges, with the columns source and target."
+)
+decimal_option = click.option(
+    "--decimal", type=click.Choice([".", ","]), help="Tables: the decimal mark, if it is unclear."
+)
+
+
+def check_output(path: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would cost an input."""
+    if path is None:
+        return
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if not os.access(path if path.is_dir() else path.parent, os.W_OK):
+        raise ValueError(f"cannot write {path}: its folder is read-only")
+    if any(other is not None and path.resolve() == other.resolve() for other in inputs):
+        raise ValueError(f"cannot write {path}: the command also uses it for something else")
+
+
+def refuse_options(options: Mapping[str, Any], allowed: Collection[str], subject: str) -> None:
+    """An option that would have no effect is a mistake."""
+    for name, value in options.items():
+        if name not in allowed and value not in (None, ()):
+            raise ValueError(f"--{name.replace('_', '-')} does not apply to {subject}")
+
+
+def progress(items: Sequence[Item], unit: str) -> Iterable[Item]:
+    """A bar on standard error, if that is a terminal and the work takes a while."""
+    from tqdm import tqdm
+
+    return tqdm(items, unit=f" {unit}", disable=None, delay=1, leave=False)
+
+
+def load_model(path: Path) -> Any:
+    import qpmaxsum as qm
+
+    estimator = qm.load(path)
+    if not hasattr(estimator, "recipe_"):
+        raise ValueError(
+            f"{path} has no feature recipe, so it cannot read files: "
+            "use it from Python, or train with qpmaxsum fit"
+        )
+    return estimator

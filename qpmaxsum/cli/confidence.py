@@ -1,0 +1,54 @@
+"""`predict --k-best` and `--margins`, as named columns with a cell for each node."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum.cli.common import progress
+from qpmaxsum.cli.job import Options
+from qpmaxsum.model.samples import Sample
+from qpmaxsum.oracles.confidence import k_best, margins
+
+Columns = dict[str, list[str]]
+
+
+def of_samples(estimator: Any, samples: Sequence[Sample], options: Options) -> Iterator[Columns]:
+    """The runners-up "predicted_2" and so on, each with how far its quality falls short."""
+    if not options["k_best"] and not options["margins"]:
+        yield from ({"predicted": _labels(labels)} for labels in estimator.predict(samples))
+        return
+    k = options["k_best"] or 1
+    for sample in progress(samples, "samples"):
+        problem = estimator.problem(sample)
+        labelings, values = k_best(problem, k)
+        columns = {"predicted": _labels(estimator.classes_[labelings[0]])}
+        if options["margins"]:
+            columns["margin"] = _numbers(margins(problem))
+        for rank in range(1, len(values)):
+            columns[f"predicted_{rank + 1}"] = _labels(estimator.classes_[labelings[rank]])
+            columns[f"shortfall_{rank + 1}"] = _numbers(values[:1] - values[rank]) * sample.n_nodes
+        yield columns
+
+
+def of_rows(estimator: Any, X: Any, options: Options) -> Columns:
+    """The same columns for a multi-class model, whose samples are single nodes."""
+    qualities = estimator._qualities(X)
+    ranking = np.argsort(-qualities, axis=1, kind="stable")
+    shortfalls = qualities.max(axis=1, keepdims=True) - np.take_along_axis(qualities, ranking, 1)
+    columns = {"predicted": _labels(estimator.classes_[ranking[:, 0]])}
+    if options["margins"]:
+        columns["margin"] = _numbers(shortfalls[:, 1:].min(axis=1, initial=np.inf))
+    for rank in range(1, min(options["k_best"] or 1, qualities.shape[1])):
+        columns[f"predicted_{rank + 1}"] = _labels(estimator.classes_[ranking[:, rank]])
+        columns[f"shortfall_{rank + 1}"] = _numbers(shortfalls[:, rank])
+    return columns
+
+
+def _labels(labels: Any) -> list[str]:
+    return list(map(str, labels.tolist()))
+
+
+def _numbers(values: FloatArray) -> list[str]:
+    return [f"{value:.4f}" for value in values.tolist()]

@@ -1,0 +1,144 @@
+"""`qpmaxsum fit`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from qpmaxsum.cli.common import (
+    FILE_OR_FOLDER,
+    OUTPUT,
+    check_output,
+    decimal_option,
+    edges_option,
+    masks_option,
+)
+
+_POSITIVE = click.FloatRange(0, min_open=True)
+_READING = ("masks", "void", "pixels", "label", "word", "sequence", "edges", "id")
+_READING_TABLES = ("categorical", "ignore", "decimal")
+
+
+def _prices(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None or text == "auto":
+        return text
+    if text.startswith("0,"):
+        raise click.BadParameter("write decimals with a point; commas part the values to try")
+    return [_POSITIVE(part, option, context) for part in text.split(",")]
+
+
+@click.command()
+@click.argument("data", type=FILE_OR_FOLDER)
+@click.option("-o", "--out", type=OUTPUT, required=True, help="The model file to write.")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["images", "conll", "table"]),
+    help="What DATA is, if its name does not tell.",
+)
+@masks_option
+@click.option("--void", metavar="LABEL", help="Images: an index or colour to leave out.")
+@click.option("--pixels", type=click.IntRange(1), help="Images: shrink larger ones to this size.")
+@click.option(
+    "--label",
+    metavar="COLUMN",
+    help="The labels.  [default: label; upos in CoNLL-U; the last column in CoNLL]",
+)
+@click.option("--word", metavar="COLUMN", help="CoNLL: the words.  [default: form, or 1]")
+@click.option("--sequence", metavar="COLUMN", help="Tables: equal values here make one sequence.")
+@edges_option
+@click.option("--id", metavar="COLUMN", help="Tables: the nodes' names in --edges.  [default: id]")
+@click.option(
+    "--categorical",
+    metavar="COLUMN",
+    multiple=True,
+    help="Tables: a column whose numbers are only names. May be repeated.",
+)
+@click.option(
+    "--ignore", metavar="COLUMN", multiple=True, help="Tables: no feature. May be repeated."
+)
+@decimal_option
+@click.option(
+    "-C",
+    "--C",
+    "prices",
+    metavar="C",
+    callback=_prices,
+    help="The price of slack. 'auto', or a list like 0.1,1,10, chooses on held-out data.",
+)
+@click.option(
+    "--holdout",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.2,
+    show_default=True,
+    help="The share of samples held out to choose C.",
+)
+@click.option(
+    "--constraint",
+    metavar="NAME",
+    help="none, supermodular or strictly_trivial.  [default: supermodular for images of up to "
+    "four labels, else none]",
+)
+@click.option("--pairwise", metavar="NAME", help="full, symmetric, potts or none.")
+@click.option("--class-weight", type=click.Choice(["balanced"]), help="Make rare labels count.")
+@click.option("--solver", metavar="NAME", help="auto, native, or a cvxpy solver such as OSQP.")
+@click.option("--oracle", metavar="NAME", help="An oracle of the solve command.")
+@click.option("--relaxed", is_flag=True, default=None, help="Train on the LP relaxation.")
+@click.option("--tol", type=_POSITIVE, help="The relative gap to stop at.  [default: 0.01]")
+@click.option("--max-iter", type=click.IntRange(1), help="The most rounds.  [default: 1000]")
+@click.option("--time-limit", type=_POSITIVE, metavar="S", help="The most seconds for each fit.")
+@click.option("--jobs", "n_jobs", type=int, help="Threads; -1 is all cores.  [default: 1]")
+@click.option("--seed", "random_state", type=click.IntRange(0, 2**32 - 1), help="[default: 0]")
+@click.option("--checkpoint", type=OUTPUT, help="Save progress here, and resume if it exists.")
+@click.option(
+    "--checkpoint-every",
+    type=click.FloatRange(0),
+    default=30,
+    show_default=True,
+    metavar="S",
+    help="Seconds between checkpoints.",
+)
+def fit(
+    data: Path,
+    out: Path,
+    kind: str | None,
+    prices: list[float] | str | None,
+    holdout: float,
+    checkpoint: Path | None,
+    checkpoint_every: float,
+    **options: Any,
+) -> None:
+    """Train on images and masks, a CoNLL file or a table.
+
+    DATA is a folder of images, a .conllu or .conll file, or a .csv or .tsv table.
+
+    \b
+    Examples:
+      qpmaxsum fit images --masks masks --void 255 -o scenes.qpm
+      qpmaxsum fit train.conllu -C auto -o tagger.qpm
+      qpmaxsum fit steps.csv --label activity --sequence walk -o steps.qpm
+    """
+    reading = {name: options.pop(name) for name in (*_READING, *_READING_TABLES)}
+    check_output(out, data, reading["masks"], reading["edges"], checkpoint)
+    check_output(checkpoint, data, reading["masks"], reading["edges"])
+    import qpmaxsum as qm
+    from qpmaxsum.cli.formats import format_of
+    from qpmaxsum.cli.training import Trainer, make_estimator
+
+    lesson = format_of(data, kind, reading).lesson(data, reading)
+    estimator = make_estimator(lesson, options)
+    click.echo(lesson.summary)
+    trainer = Trainer(lesson.X, lesson.y, checkpoint, checkpoint_every)
+    if prices == "auto":
+        prices = [estimator.C * factor for factor in (0.01, 0.1, 1, 10)]
+    if isinstance(prices, list):
+        estimator.C = trainer.choose_price(estimator, prices, holdout) if prices[1:] else prices[0]
+    trainer.fit(estimator)
+    estimator.recipe_ = lesson.recipe
+    qm.save(estimator, out)
+    trainer.remove_trial_checkpoints()
+    click.echo(
+        f"{estimator.status_} with C = {estimator.C:g} after round {estimator.n_iter_}: "
+        f"{estimator.lower_bound_:.6g} <= optimum <= {estimator.objective_:.6g}"
+    )
+    click.echo(f"Saved {out}")

@@ -1,0 +1,133 @@
+"""`fit`, `predict` and `evaluate` on images and masks."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from PIL import Image
+
+from qpmaxsum._arrays import Array
+from qpmaxsum.cli.common import progress, refuse_options
+from qpmaxsum.cli.job import Confusion, Lesson, Options, counted, listed
+from qpmaxsum.io.files import replacing
+from qpmaxsum.io.image_recipe import ImageRecipe, enlarged, read_pair, working_size
+from qpmaxsum.io.images import colours, find_images, match_images, open_upright
+from qpmaxsum.model.labels import encode
+
+# The loss is a sum over pixels, so the default C is this price divided by their number.
+_PRICE_OF_ALL_PIXELS = 2000
+# A minimum cut needs (K − 1)² arcs for each edge, and more labels seldom have a natural order.
+_MOST_SUPERMODULAR_LABELS = 4
+_OVERLAY_PIXELS = 4_000_000
+
+
+def lesson(data: Path, options: Options) -> Lesson:
+    refuse_options(options, ("masks", "void", "pixels"), "images")
+    recipe, X, y = ImageRecipe.learn(
+        data, _masks(options), void=options["void"], pixels=options["pixels"]
+    )
+    n_pixels, labels = sum(sample.n_nodes for sample in X), recipe.labels.tolist()
+    defaults = {"C": float(f"{_PRICE_OF_ALL_PIXELS / n_pixels:.1g}"), "labels": recipe.labels}
+    if len(labels) <= _MOST_SUPERMODULAR_LABELS:
+        defaults["constraint"] = "supermodular"
+    else:
+        defaults["pairwise"] = "potts"
+    summary = (
+        f"{counted(len(X), 'image')} with {n_pixels:,} labelled pixels; "
+        f"any of over {recipe.pixels:,} pixels is shrunk (see --pixels)\n{listed('label', labels)}"
+    )
+    return Lesson(recipe, X, y, defaults, summary)
+
+
+def predict(estimator: Any, data: Path, out: Path | None, options: Options) -> None:
+    if options["k_best"] or options["margins"]:
+        raise ValueError("--k-best and --margins are exact only on far smaller graphs than images")
+    refuse_options(options, ("overlays",), "images")
+    if out is None:
+        raise ValueError("name a folder for the masks with --out")
+    overlays, style = options["overlays"], estimator.recipe_.style
+    paths = list(find_images(data).values())
+    for folder in filter(None, (out, overlays)):
+        if folder.resolve() == paths[0].parent.resolve():
+            raise ValueError(f"cannot write to {folder}: it holds the images")
+    # No file takes its name until all are made.
+    with ExitStack() as outputs:
+        for folder in filter(None, (out, overlays)):
+            outputs.enter_context(_folder(folder))
+        for path in progress(paths, "images"):
+            image = open_upright(path)
+            codes = _codes(estimator, image, path)
+            scratch = outputs.enter_context(replacing(out / f"{path.stem}{style.suffix}"))
+            kind = "TIFF" if style.suffix in (".tif", ".tiff") else "PNG"
+            style.image(codes, estimator.classes_).save(scratch, kind, compression="tiff_lzw")
+            if overlays is not None:
+                scratch = outputs.enter_context(replacing(overlays / f"{path.stem}.png"))
+                _overlay(image, path, codes, estimator).save(scratch)
+    also = "" if overlays is None else f", and overlays in {overlays}"
+    click.echo(f"Saved {counted(len(paths), 'mask')} in {out}{also}")
+
+
+def confusion(estimator: Any, data: Path, options: Options) -> Confusion:
+    refuse_options(options, ("masks", "void"), "images")
+    recipe, classes, counts = estimator.recipe_, estimator.classes_.tolist(), Confusion()
+    void = recipe.void if options["void"] is None else recipe.style.label(options["void"])
+    for image_path, mask_path in progress(match_images(data, _masks(options)), "images"):
+        image, mask = read_pair(image_path, mask_path)
+        labels, codes = recipe.style.labels(mask), _codes(estimator, image, image_path)
+        tally = np.bincount((mask.codes.astype(np.uint16) * len(classes) + codes).ravel())
+        for pair in np.flatnonzero(tally).tolist():
+            true, predicted = divmod(pair, len(classes))
+            if labels[true] not in (void, recipe.void):
+                counts[labels[true], classes[predicted]] += int(tally[pair])
+    return counts
+
+
+def _masks(options: Options) -> Path:
+    if options["masks"] is None:
+        raise ValueError("images need their masks: name that folder with --masks")
+    return options["masks"]
+
+
+def _codes(estimator: Any, image: Image.Image, path: Path) -> Array:
+    """Each pixel's place in `classes_`, at the image's full size."""
+    [labels] = estimator.predict([estimator.recipe_._sample_of(image, path)])
+    codes = encode(labels.ravel(), estimator.classes_, np.array([0, labels.size]))
+    return enlarged(codes.reshape(labels.shape).astype(np.uint8), image.size)
+
+
+@contextmanager
+def _folder(path: Path) -> Iterator[None]:
+    """Make a folder if need be, and take it back on a failure."""
+    is_new = not path.exists()
+    if not is_new and not path.is_dir():
+        raise ValueError(f"cannot write images to {path}: it is a file, not a folder")
+    path.mkdir(exist_ok=True)
+    try:
+        yield
+    finally:
+        if is_new and not any(path.iterdir()):
+            path.rmdir()
+
+
+def _overlay(image: Image.Image, path: Path, codes: Array, estimator: Any) -> Image.Image:
+    """The image in grey, tinted by label."""
+    size = working_size(image, _OVERLAY_PIXELS)
+    grey = colours(image, size, path).mean(axis=2, keepdims=True)
+    grey = (grey - grey.min()) / (np.ptp(grey) or 1)
+    small = np.asarray(Image.fromarray(codes).resize(size, Image.Resampling.NEAREST))
+    return Image.fromarray((0.55 * 255 * grey + 0.45 * _tints(estimator)[small]).astype(np.uint8))
+
+
+def _tints(estimator: Any) -> Array:
+    """Each label's own colour, if the masks have colours."""
+    from matplotlib import colormaps
+
+    style, classes = estimator.recipe_.style, estimator.classes_
+    if style.has_colour_labels or style.mode == "P":
+        key = style.image(np.arange(len(classes))[None], classes)
+        return np.asarray(key.convert("RGB"))[0]
+    strong_then_pale = np.array(colormaps["tab20"](np.r_[0:20:2, 1:20:2]))[:, :3]
+    return 255 * strong_then_pale[classes.argsort().argsort() % 20]

@@ -1,0 +1,114 @@
+"""Scores from a confusion table, as text, as JSON and as a picture."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qpmaxsum._arrays import Array
+from qpmaxsum.cli.job import Confusion, listed
+from qpmaxsum.io.files import replacing
+from qpmaxsum.io.labels import MAX_LABELS
+
+_MOST_SHOWN = 30
+
+
+class Scores:
+    """`table[true, predicted]` counts nodes, over the `labels` that are either somewhere."""
+
+    def __init__(self, counts: Confusion, known: Sequence[Any]) -> None:
+        if not counts:
+            raise ValueError("there is nothing to score: every pixel has the void label")
+        unknown = sorted({true for true, _ in counts} - set(known), key=str)
+        if len(unknown) > MAX_LABELS:
+            raise ValueError(f"the model does not know {listed('label', unknown, 5)}")
+        if unknown:
+            message = f"the model does not know {listed('label', unknown)}; they count as wrong"
+            warnings.warn(message, stacklevel=2)
+        occurring = {label for pair in counts for label in pair}
+        self.labels = sorted(occurring, key=lambda label: (isinstance(label, str), label))
+        place = {label: place for place, label in enumerate(self.labels)}
+        self.table = np.zeros((len(place), len(place)), dtype=np.int64)
+        for (true, predicted), count in counts.items():
+            self.table[place[true], place[predicted]] = count
+        self.accuracy = float(self.table.trace() / self.table.sum())
+
+    def as_dict(self) -> dict[str, Any]:
+        """A ratio of nothing to nothing is None."""
+        right, true, predicted = self.table.diagonal(), self.table.sum(1), self.table.sum(0)
+        return {
+            "accuracy": self.accuracy,
+            "labels": self.labels,
+            "precision": _ratios(right, predicted),
+            "recall": _ratios(right, true),
+            "f1": _ratios(2 * right, true + predicted),
+            "iou": _ratios(right, true + predicted - right),
+            "count": true.tolist(),
+            "confusion": self.table.tolist(),
+        }
+
+    def as_text(self) -> str:
+        scores = self.as_dict()
+        columns = zip(*(scores[name] for name in ("precision", "recall", "f1", "iou")), strict=True)
+        by_label = [
+            [str(label), *("-" if r is None else f"{r:.3f}" for r in ratios), f"{count:,}"]
+            for label, ratios, count in zip(self.labels, columns, scores["count"], strict=True)
+        ]
+        names, table, note = self._shown()
+        rows = [[name, *map(str, row)] for name, row in zip(names, table.tolist(), strict=True)]
+        return "\n".join(
+            [
+                f"accuracy {self.accuracy:.2%} ({self.table.trace():,} of {self.table.sum():,}), "
+                f"error {1 - self.accuracy:.2%}\n",
+                _aligned([["label", "precision", "recall", "F1", "IoU", "count"], *by_label]),
+                f"\nconfusion{note}: rows are true labels, and columns predicted ones",
+                _aligned([["", *names], *rows]),
+            ]
+        )
+
+    def draw(self, path: Path) -> None:
+        from matplotlib.figure import Figure
+        from matplotlib.ticker import PercentFormatter
+
+        from qpmaxsum.plot.style import as_text
+
+        names, table, note = self._shown()
+        totals = self.table.sum(axis=1)[self._commonest()]
+        shares, side = table / np.maximum(totals, 1)[:, None], 3.6 + 0.3 * len(names)
+        figure = Figure(figsize=(side + 1.2, side), layout="constrained")
+        ax = figure.subplots()
+        cells = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        figure.colorbar(cells, label="share of the true label", format=PercentFormatter(1))
+        ticks = [as_text(name if len(name) <= 24 else name[:23] + "…") for name in names]
+        ax.set_xticks(range(len(ticks)), ticks, rotation=90 * (max(map(len, ticks)) > 3))
+        ax.set_yticks(range(len(ticks)), ticks)
+        ax.set(xlabel="predicted", ylabel="true", title=f"accuracy {self.accuracy:.2%}{note}")
+        for row, column in np.argwhere(shares >= 0.005):
+            share = shares[row, column]
+            colour = "white" if share > 0.55 else "black"
+            ax.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour, size=8)
+        with replacing(path) as scratch:
+            figure.savefig(scratch, dpi=130)
+
+    def _commonest(self) -> Array:
+        return np.sort(np.argsort(-self.table.sum(axis=1), kind="stable")[:_MOST_SHOWN])
+
+    def _shown(self) -> tuple[list[str], Array, str]:
+        chosen = self._commonest()
+        note = f" (the {_MOST_SHOWN} commonest labels)" * (len(chosen) < len(self.labels))
+        return [str(self.labels[each]) for each in chosen], self.table[np.ix_(chosen, chosen)], note
+
+
+def _ratios(parts: Array, wholes: Array) -> list[float | None]:
+    return [
+        float(part / whole) if whole else None for part, whole in zip(parts, wholes, strict=True)
+    ]
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )

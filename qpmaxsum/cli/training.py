@@ -1,0 +1,84 @@
+"""The fits that `qpmaxsum fit` runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from sklearn.base import clone
+
+from qpmaxsum._arrays import IntArray
+from qpmaxsum.cli.common import refuse_options
+from qpmaxsum.cli.job import Lesson
+from qpmaxsum.estimators.multiclass import MulticlassSVM
+from qpmaxsum.estimators.svm import MaxSumSVM
+from qpmaxsum.io.checkpoints import fit_with_checkpoint
+
+# Closing the gap further takes several times as long, and barely changes a prediction.
+TOLERANCE = 0.01
+
+
+def make_estimator(lesson: Lesson, options: Mapping[str, Any]) -> Any:
+    """The user's options over the lesson's own."""
+    estimator = (MaxSumSVM if isinstance(lesson.X, list) else MulticlassSVM)(tol=TOLERANCE)
+    refuse_options(options, estimator.get_params(), "a table without --sequence or --edges")
+    given = {name: value for name, value in options.items() if value is not None}
+    defaults = dict(lesson.options)
+    if given.keys() & {"constraint", "pairwise"}:
+        # The default form of the tables suits only the default constraint, and the reverse.
+        defaults.pop("pairwise", None)
+        if given.get("pairwise") == "potts":
+            defaults.pop("constraint", None)
+    chosen = {name: None if value == "none" else value for name, value in given.items()}
+    return estimator.set_params(**defaults | chosen)
+
+
+@dataclass
+class Trainer:
+    X: Any
+    y: Any
+    checkpoint: Path | None
+    every: float
+    _trial_checkpoints: list[Path] = field(default_factory=list)
+
+    def fit(self, estimator: Any) -> None:
+        self._fit(estimator, self.X, self.y, self.checkpoint)
+
+    def choose_price(self, estimator: Any, prices: list[float], holdout: float) -> float:
+        """The C that is right most often on held-out samples. The lowest wins a tie."""
+        if len(self.y) < 2:
+            raise ValueError("choosing C needs two samples or more, to hold some out")
+        order = np.random.default_rng(estimator.random_state).permutation(len(self.y))
+        n_held = min(max(round(holdout * len(order)), 1), len(order) - 1)
+        held, kept = (self._part(np.sort(part)) for part in np.split(order, [n_held]))
+        scores = {}
+        for price in sorted(set(prices)):
+            trial, checkpoint = clone(estimator).set_params(C=price), None
+            if self.checkpoint is not None:
+                checkpoint = self.checkpoint.with_name(f"{self.checkpoint.name}.C={price!r}")
+                self._trial_checkpoints.append(checkpoint)
+            self._fit(trial, *kept, checkpoint)
+            scores[price] = trial.score(*held)
+            click.echo(f"C = {price:<10g} {scores[price]:.2%} right on {n_held:,} held-out samples")
+        return max(scores, key=scores.__getitem__)
+
+    def remove_trial_checkpoints(self) -> None:
+        for path in self._trial_checkpoints:
+            path.unlink(missing_ok=True)
+
+    def _part(self, chosen: IntArray) -> tuple[Any, Any]:
+        if isinstance(self.X, list):
+            return [self.X[each] for each in chosen], [self.y[each] for each in chosen]
+        return self.X[chosen], self.y[chosen]
+
+    def _fit(self, estimator: Any, X: Any, y: Any, checkpoint: Path | None) -> None:
+        if checkpoint is None:
+            estimator.fit(X, y)
+        else:
+            if checkpoint.exists():
+                click.echo(f"Resuming from {checkpoint}")
+            fit_with_checkpoint(estimator, X, y, checkpoint, self.every)
+        if estimator.status_ == "interrupted":
+            raise click.Abort

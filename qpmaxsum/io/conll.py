@@ -1,0 +1,146 @@
+"""CoNLL and CoNLL-U: a word on each line, and an empty line after each sentence."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from qpmaxsum.io.files import PathLike, format_suffix, quoted, read_text, split_lines
+
+CONLLU = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")
+_BETWEEN_TABS = re.compile(r"[^ \t\r\n](?:[^\t\r\n]*[^ \t\r\n])?")
+_METADATA = re.compile(r"# *\w[\w. ]* =")
+_NOT_A_WORD = re.compile(r"\d+[-.]\d+")
+
+
+class Token(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """A CoNLL file. `column` gives its words or tags, sentence by sentence."""
+
+    path: PathLike
+    is_conllu: bool
+    _lines: list[str]
+    _cell: re.Pattern[str]
+    _sentences: list[list[Token]]
+
+    @property
+    def n_columns(self) -> int:
+        return len(self._sentences[0][0].cells)
+
+    def column(self, name: str | int) -> list[list[str]]:
+        """A column by its number from 1 or, in CoNLL-U, by a name such as "form" or "upos"."""
+        index = self._index(name)
+        return [[token.cells[index] for token in sentence] for sentence in self._sentences]
+
+    def _index(self, name: str | int) -> int:
+        names = [str(number + 1) for number in range(self.n_columns)]
+        for known in (names, CONLLU) if self.is_conllu else (names,):
+            if str(name).lower() in known:
+                return known.index(str(name).lower())
+        choices = f"1 to {self.n_columns}" + f", or {', '.join(CONLLU)}" * self.is_conllu
+        raise ValueError(f"{self.path} has no column {name!r}: its columns are {choices}")
+
+    def _tags(self, index: int) -> list[list[str]]:
+        """A column that has to be filled in."""
+        tags = self.column(index + 1)
+        tokens = [token for sentence in self._sentences for token in sentence]
+        blank = [token for token in tokens if token.cells[index] == "_"]
+        if blank and (len(blank) == len(tokens) or (self.is_conllu and CONLLU[index] == "upos")):
+            raise ValueError(
+                f"{self.path}, line {blank[0].line + 1}: column {index + 1} has no tag"
+            )
+        return tags
+
+    def _retagged(
+        self, index: int, tags: Sequence[Sequence[str]], comments: Sequence[Sequence[str]]
+    ) -> str:
+        """The text with `tags` in a column, which may be a new last one, and comments above."""
+        lines = list(self._lines)
+        end = "\r\n" if lines[0].endswith("\r\n") else "\n"
+        gap = " " if self._cell is _BETWEEN_SPACES else "\t"
+        for sentence, own_tags, notes in zip(self._sentences, tags, comments, strict=True):
+            for token, tag in zip(sentence, own_tags, strict=True):
+                line = lines[token.line]
+                cells = list(self._cell.finditer(line))
+                if index < len(cells):
+                    lines[token.line] = (
+                        line[: cells[index].start()] + tag + line[cells[index].end() :]
+                    )
+                else:
+                    lines[token.line] = (
+                        line[: cells[-1].end()] + gap + tag + line[cells[-1].end() :]
+                    )
+            first = sentence[0].line
+            while self.is_conllu and first and _NOT_A_WORD.match(lines[first - 1]):
+                first -= 1
+            lines[first] = "".join(f"# {note}{end}" for note in notes) + lines[first]
+        return "".join(lines)
+
+
+def read_conll(path: PathLike) -> Corpus:
+    """A CoNLL-U file, or CoNLL columns between spaces or tabs. It may be .gz or .xz.
+
+    Comments, -DOCSTART- lines, range ids and empty nodes are no words, and are kept for writing.
+
+    Raises:
+        ValueError: If a line has another number of columns than the rest. It is named.
+    """
+    lines = list(split_lines(read_text(path)))
+    plain = [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")]
+    if not plain:
+        raise ValueError(f"{path} holds no words")
+    # Between tabs, a word may hold spaces.
+    spaced = sum("\t" not in line and " " in line for line in plain) > len(plain) / 2
+    cell = _BETWEEN_SPACES if spaced else _BETWEEN_TABS
+    rows = [cell.findall(line) if line.strip() else [] for line in lines]
+    plain_rows = [cells for cells in rows if cells and not cells[0].startswith("#")] or [[""]]
+    [(width, _)] = Counter(map(len, plain_rows)).most_common(1)
+    is_conllu = format_suffix(path) == ".conllu" or (
+        width == len(CONLLU) and plain_rows[0][0].split("-")[0] == "1"
+    )
+    width = len(CONLLU) if is_conllu else width
+    last_cells = {cells[-1] for cells in plain_rows}
+
+    sentences: list[list[Token]] = [[]]
+    for number, cells in enumerate(rows):
+        if not cells or cells[0] == "-DOCSTART-":
+            sentences.append([])
+            continue
+        if cells[0].startswith("#") and (
+            is_conllu or not _is_hash_word(lines[number], cells, width, last_cells, sentences[-1])
+        ):
+            continue
+        if len(cells) != width:
+            raise ValueError(
+                f"{path}, line {number + 1}: expected {width} columns, but found {len(cells)}"
+            )
+        if is_conllu:
+            if _NOT_A_WORD.fullmatch(cells[0]):
+                continue
+            if cells[0] == "1":
+                sentences.append([])
+            if cells[0] != str(len(sentences[-1]) + 1):
+                raise ValueError(
+                    f"{path}, line {number + 1}: expected the id {len(sentences[-1]) + 1}, "
+                    f"but found {quoted(cells[0])}"
+                )
+        sentences[-1].append(Token(number, cells))
+    if not any(sentences):
+        raise ValueError(f"{path} holds no words")
+    return Corpus(path, is_conllu, lines, cell, list(filter(None, sentences)))
+
+
+def _is_hash_word(
+    line: str, cells: list[str], width: int, last_cells: set[str], sentence: list[Token]
+) -> bool:
+    """Outside CoNLL-U, "#" and hashtags are words too."""
+    if len(cells) != width or _METADATA.match(line) or cells[0].startswith("# "):
+        return False
+    return bool(sentence) or cells[0] != "#" or width == 1 or cells[-1] in last_cells

@@ -1,0 +1,200 @@
+"""From images to samples: colour, position and smoothed scales, with contrast on the edges."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from scipy import sparse
+from scipy.ndimage import gaussian_filter
+
+from qpmaxsum._arrays import Array, FloatArray, IntArray
+from qpmaxsum._checks import check_count
+from qpmaxsum.io.files import PathLike
+from qpmaxsum.io.images import colours, match_images, open_upright
+from qpmaxsum.io.masks import MAX_LABELS, Mask, MaskStyle
+from qpmaxsum.maxsum.graphs import grid_edges
+from qpmaxsum.model.samples import Sample
+
+# Images shrink until the whole training set has about this many pixels, within these sizes.
+_TRAINING_PIXELS, _FEWEST_PIXELS, _MOST_PIXELS = 1_000_000, 12_000, 2**17
+_SCALES = (1.5, 5.0)
+_CONTRAST_QUANTILES = (0.5, 0.8, 0.95)
+_BRIGHTNESS_AND_TINTS = np.array([[1 / 3, 1, 0.5], [1 / 3, -1, 0.5], [1 / 3, 0, -1]])
+
+
+@dataclass(frozen=True, eq=False)
+class ImageRecipe:
+    """How a model sees images. `learn` makes one.
+
+    Attributes:
+        style: How the training masks store labels.
+        labels: The labels, ordered so that those which often touch are close. Supermodular tables
+            favour such neighbours.
+        void: The label of pixels that are left out, or None.
+        pixels: Larger images are shrunk to this many pixels.
+        scales: The widths, in pixels, at which colour and texture are smoothed.
+        mean, spread: Of each feature on the training images, which standardises it.
+        contrasts: The colour differences that part the edges into classes. Each direction and
+            class has one table, so a million edges take no more tables than ten.
+    """
+
+    style: MaskStyle
+    labels: Array
+    void: Any
+    pixels: int
+    scales: tuple[float, ...]
+    mean: FloatArray
+    spread: FloatArray
+    contrasts: FloatArray
+
+    @classmethod
+    def learn(
+        cls, images: PathLike, masks: PathLike, *, void: Any = None, pixels: int | None = None
+    ) -> tuple["ImageRecipe", list[Sample], list[Array]]:
+        """The recipe, X and y of a folder of images and a folder of masks with the same names.
+
+        Args:
+            images, masks: The folders.
+            void: An index or colour whose pixels are left out of the graph.
+            pixels: The size to shrink larger images to. By default it falls with their number.
+        """
+        pairs = match_images(images, masks)
+        if pixels is None:
+            pixels = min(max(_TRAINING_PIXELS // len(pairs), _FEWEST_PIXELS), _MOST_PIXELS)
+        check_count("pixels", pixels)
+        pictures, small_masks = [], []
+        for image_path, mask_path in pairs:
+            image, mask = read_pair(image_path, mask_path)
+            pictures.append(colours(image, working_size(image, pixels), image_path))
+            small_masks.append(mask.resized(working_size(image, pixels)))
+        style = MaskStyle.of(small_masks)
+        void = None if void is None else style.label(void)
+        labels, truths = _number_labels(small_masks, style, void)
+
+        moments = np.zeros((2, 1))
+        for picture in pictures:
+            features = _features(picture, _SCALES)
+            moments = moments + np.array([features.mean(0), (features**2).mean(0)]) / len(pairs)
+        spread = np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
+        differences = np.concatenate([_contrasts(picture) for picture in pictures])
+        contrasts = np.quantile(differences if differences.size else [0.0], _CONTRAST_QUANTILES)
+        # A feature that varies only by rounding would be blown up into noise.
+        spread = np.where(spread > 1e-6 * np.abs(moments[0]).max(), spread, 1.0)
+        recipe = cls(style, labels, void, pixels, _SCALES, moments[0], spread, contrasts)
+
+        used = [(p, t) for p, t in zip(pictures, truths, strict=True) if t.max() >= 0]
+        X = [recipe._sample(picture, truth >= 0) for picture, truth in used]
+        y = [labels[t[t >= 0]].reshape(x.shape) for x, (_, t) in zip(X, used, strict=True)]
+        return replace(recipe, labels=labels[_order(truths, len(labels))]), X, y
+
+    def sample(self, path: PathLike) -> Sample:
+        """An image file as a grid, which is smaller than the image if that has over `pixels`."""
+        return self._sample_of(open_upright(path), path)
+
+    def _sample_of(self, image: Image.Image, path: PathLike) -> Sample:
+        picture = colours(image, working_size(image, self.pixels), path)
+        return self._sample(picture, np.ones(picture.shape[:2], dtype=bool))
+
+    def _sample(self, picture: Array, kept: Array) -> Sample:
+        right, down = grid_edges(*kept.shape)
+        edges, n_classes = np.concatenate([right, down]), len(self.contrasts) + 1
+        table = np.searchsorted(self.contrasts, _contrasts(picture))
+        table[len(right) :] += n_classes
+        inside = kept.ravel()[edges].all(axis=1)
+        edges, table = (np.cumsum(kept) - 1)[edges[inside]], table[inside].astype(np.int32)
+        one_hot = np.ones(len(table), np.int8), table, np.arange(len(table) + 1, dtype=np.int32)
+        features = (_features(picture, self.scales)[kept.ravel()] - self.mean) / self.spread
+        return Sample(
+            features.astype(np.float32),
+            edges,
+            sparse.csr_array(one_hot, shape=(len(table), 2 * n_classes)),
+            shape=kept.shape if kept.all() else None,
+        )
+
+
+def read_pair(image_path: Path, mask_path: Path) -> tuple[Image.Image, Mask]:
+    image, mask = open_upright(image_path), Mask.read(mask_path)
+    height, width = mask.codes.shape
+    if (width, height) != image.size:
+        turned = "; one of them may be rotated" if (height, width) == image.size else ""
+        raise ValueError(
+            f"{mask_path} is {width}×{height} pixels, "
+            f"but {image_path} is {image.width}×{image.height}{turned}"
+        )
+    return image, mask
+
+
+def working_size(image: Image.Image, pixels: int) -> tuple[int, int]:
+    scale = min(1.0, (pixels / (image.width * image.height)) ** 0.5)
+    width, height = (min(max(int(side * scale), 1), pixels) for side in image.size)
+    return width, height
+
+
+def enlarged(codes: Array, size: tuple[int, int]) -> Array:
+    """Labels at an image's full size. Each pixel takes the label that weighs most around it."""
+    if codes.shape == size[::-1]:
+        return codes
+    best, weight = np.zeros((2, *size[::-1]), dtype=np.uint8)
+    for code in np.unique(codes):
+        small = Image.fromarray(np.uint8(255) * (codes == code))
+        share = np.asarray(small.resize(size, Image.Resampling.BILINEAR))
+        best[share > weight] = code
+        np.maximum(weight, share, out=weight)
+    return best
+
+
+def _features(picture: Array, scales: Sequence[float]) -> FloatArray:
+    """Saved models depend on these features and their order."""
+    height, width, _ = picture.shape
+    colour = picture @ _BRIGHTNESS_AND_TINTS
+    padded = np.pad(colour[..., 0], 1, mode="edge")
+    slopes = padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1]
+    texture = np.sqrt(np.abs(np.dstack(slopes)))
+    row, column = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
+    smoothed = [gaussian_filter(np.dstack([colour, texture]), (s, s, 0)) for s in scales]
+    features = np.dstack([colour, colour[..., 0] ** 2, *smoothed, row, row**2, column, column**2])
+    return features.reshape(height * width, -1)
+
+
+def _contrasts(picture: Array) -> FloatArray:
+    """The colour difference across each edge: those to the right, then those down."""
+    steps = (np.linalg.norm(np.diff(picture, axis=axis), axis=2).ravel() for axis in (1, 0))
+    # Rounding puts equal differences in one class, whatever the image's depth in bits.
+    return np.concatenate(list(steps), dtype=float).round(4)
+
+
+def _number_labels(masks: list[Mask], style: MaskStyle, void: Any) -> tuple[Array, list[Array]]:
+    """The sorted labels, and each pixel's place among them, or −1 where it is void."""
+    found: set[Any] = set()
+    for mask in masks:
+        found.update(style.labels(mask))
+        if len(found - {void}) > MAX_LABELS:
+            raise ValueError(f"{mask.path} takes the masks past the limit of {MAX_LABELS} labels")
+    labels = sorted(found - {void})
+    if void is not None and void not in found:
+        warnings.warn(f"no mask has the void label {void}", stacklevel=3)
+    place = {label: place for place, label in enumerate(labels)} | {void: -1}
+    truths = [np.array([place[label] for label in style.labels(m)])[m.codes] for m in masks]
+    if max(truth.max() for truth in truths) < 0:
+        raise ValueError(f"every pixel of the masks has the void label {void}")
+    return np.array(labels), truths
+
+
+def _order(truths: list[Array], n_labels: int) -> IntArray:
+    """Spectral ordering: the labels by the Fiedler vector of how often they touch."""
+    if n_labels < 3:
+        return np.arange(n_labels)
+    touches = np.ones((n_labels, n_labels))
+    for truth in truths:
+        pairs = truth.ravel()[np.concatenate(grid_edges(*truth.shape))]
+        np.add.at(
+            touches, tuple(pairs[(pairs.min(axis=1) >= 0) & (np.diff(pairs)[:, 0] != 0)].T), 1
+        )
+    touches += touches.T
+    _, vectors = np.linalg.eigh(np.diag(touches.sum(axis=1)) - touches)
+    order = np.argsort(vectors[:, 1], kind="stable")
+    return order if order[0] < order[-1] else order[::-1]

@@ -1,0 +1,112 @@
+"""Image files, and folders of them."""
+
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from qpmaxsum._arrays import Array
+from qpmaxsum.io.files import PathLike
+
+MAX_PIXELS = 150_000_000
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+_OTHER_PICTURES = (".bmp", ".gif", ".heic", ".webp", ".avif", ".pgm", ".ppm")
+# What Pillow raises on bytes that are not what they should be.
+_DAMAGE = OSError, ValueError, SyntaxError, TypeError, LookupError, EOFError, struct.error
+
+
+def open_upright(path: PathLike) -> Image.Image:
+    """The file's pixels, turned as its EXIF data say."""
+    with open(path, "rb") as file:
+        with _naming(path):
+            image = Image.open(file, formats=("PNG", "JPEG", "TIFF"))
+            pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        if image.width * image.height > MAX_PIXELS:
+            raise _too_large(path)
+        if pages > 1:
+            raise ValueError(f"{path} has {pages} pages: save each as an image of its own")
+        with _naming(path):
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+@contextmanager
+def _naming(path: PathLike) -> Iterator[None]:
+    try:
+        # Pillow warns of odd metadata, and of sizes that are within our limit.
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Image.DecompressionBombError:
+        raise _too_large(path) from None
+    except Image.UnidentifiedImageError:
+        raise ValueError(f"{path} is not a PNG, JPEG or TIFF image, or is cut off") from None
+    except (*_DAMAGE, OverflowError) as error:
+        raise ValueError(f"{path} is cut off or damaged: {error}") from None
+
+
+def _too_large(path: PathLike) -> ValueError:
+    return ValueError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels")
+
+
+def read_image(path: PathLike) -> Array:
+    """A PNG, JPEG or TIFF image as (H, W, 3) red, green and blue, upright and without alpha.
+
+    Values of 8 or 16 bits are scaled to run from 0 to 1. Grey fills all three channels.
+    """
+    image = open_upright(path)
+    return colours(image, image.size, path)
+
+
+def colours(image: Image.Image, size: tuple[int, int], path: PathLike) -> Array:
+    """The image at `size`. It shrinks before it becomes floats, which take more room."""
+    if image.mode[0] not in "IF":
+        image.info.pop("transparency", None)
+        small = image.convert("RGB").resize(size, Image.Resampling.BOX)
+        return np.asarray(small, dtype=np.float32) / 255
+    values = np.asarray(image, dtype=np.float32) / (1 if image.mode == "F" else 65535)
+    for row, column in np.argwhere(~(np.abs(values) < 1e15))[:1]:
+        raise ValueError(f"{path}, row {row}, column {column}: the pixel is {values[row, column]}")
+    return np.dstack([np.asarray(Image.fromarray(values).resize(size, Image.Resampling.BOX))] * 3)
+
+
+def find_images(path: PathLike) -> dict[str, Path]:
+    """One image, or those of a folder, by name: in lower case and without the ending."""
+    folder = Path(path)
+    if not folder.is_dir():
+        return {folder.stem.casefold(): folder}
+    visible = [file for file in sorted(folder.iterdir()) if not file.name.startswith(".")]
+    found: dict[str, Path] = {}
+    for file in visible:
+        if file.suffix.lower() in SUFFIXES and not file.is_dir():
+            first = found.setdefault(file.stem.casefold(), file)
+            if first != file:
+                raise ValueError(f"{first} and {file.name} have the same name: keep one of them")
+    if not found:
+        raise ValueError(f"{folder} holds no PNG, JPEG or TIFF file (subfolders are not searched)")
+    if others := [file for file in visible if file.suffix.lower() in _OTHER_PICTURES]:
+        warnings.warn(
+            f"only PNG, JPEG and TIFF are read: passing over {len(others)}, such as {others[0]}",
+            stacklevel=2,
+        )
+    return found
+
+
+def match_images(images: PathLike, masks: PathLike) -> list[tuple[Path, Path]]:
+    """Each image of a folder with the mask of the same name, whatever its ending or case."""
+    pictures, labelled = find_images(images), find_images(masks)
+    if not Path(images).is_dir() and not Path(masks).is_dir():
+        return [(Path(images), Path(masks))]
+    if missing := [file for name, file in pictures.items() if name not in labelled]:
+        more = f" (and {len(missing) - 1} more have none)" if missing[1:] else ""
+        raise ValueError(f"{missing[0]} has no mask of the same name in {masks}{more}")
+    spare = [file for name, file in labelled.items() if name not in pictures]
+    if spare and Path(images).is_dir():
+        warnings.warn(
+            f"masks without an image are not used: {len(spare)}, such as {spare[0]}", stacklevel=2
+        )
+    return [(file, labelled[name]) for name, file in pictures.items()]

@@ -1,0 +1,203 @@
+"""From a table's rows to samples: single rows, chains, or the graphs of a table of edges."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum.io.files import PathLike, quoted
+from qpmaxsum.io.labels import check_labels
+from qpmaxsum.io.numbers import is_numeric, read_numbers
+from qpmaxsum.io.tables import Table, read_table
+from qpmaxsum.model.features import with_constant
+from qpmaxsum.model.samples import Sample
+
+_ENDS = ("source", "target")
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Numeric columns are standardised, and each value of the others is a feature of 0 or 1."""
+
+    numeric: list[str]
+    mean: FloatArray
+    spread: FloatArray
+    categories: dict[str, list[str]]
+
+    @classmethod
+    def learn(
+        cls, table: Table, skipped: Iterable[str], categorical: Iterable[str], decimal: str | None
+    ) -> "Columns":
+        left_out, forced = set(map(table._index, skipped)), set(map(table._index, categorical))
+        numeric, categories = [], {}
+        for place, name in enumerate(map(str.strip, table.header)):
+            # pandas and R save their row numbers in a column without a name.
+            if place in left_out or not name:
+                continue
+            cells = table.column(name)
+            if place not in forced and is_numeric(cells):
+                numeric.append(name)
+            else:
+                categories[name] = sorted(set(cells))
+        with warnings.catch_warnings(action="ignore"):
+            numbers = read_numbers(table, numeric, decimal)
+        mean, spread = np.nanmean(numbers, axis=0), np.nanstd(numbers, axis=0)
+        return cls(numeric, mean, np.where(spread > 1e-14 * abs(mean), spread, 1.0), categories)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.numeric, *self.categories]
+
+    def features(self, table: Table, decimal: str | None, centred: bool = True) -> Any:
+        numbers = read_numbers(table, self.numeric, decimal)
+        numbers = np.where(np.isnan(numbers), self.mean, numbers)
+        blocks = [(numbers - centred * self.mean) / self.spread]
+        for name, values in self.categories.items():
+            places = {value: place for place, value in enumerate(values)}
+            hot = np.array([places.get(cell, -1) for cell in table.column(name)])
+            rows = np.flatnonzero(hot >= 0)
+            entries = np.ones(len(rows)), (rows, hot[rows])
+            blocks.append(sparse.csr_array(entries, shape=(len(hot), len(values))))
+        if not self.categories:
+            return blocks[0]
+        return sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr")
+
+
+@dataclass(frozen=True, eq=False)
+class TableRecipe:
+    """How a model sees a table. `learn` makes one, and its arguments name these columns."""
+
+    label: str
+    sequence: str | None
+    id: str | None
+    nodes: Columns
+    edges: Columns | None
+
+    @classmethod
+    def learn(
+        cls,
+        path: PathLike,
+        *,
+        label: str = "label",
+        sequence: str | None = None,
+        edges: PathLike | None = None,
+        id: str | None = None,
+        categorical: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        decimal: str | None = None,
+    ) -> tuple["TableRecipe", Any, Any]:
+        """The recipe, X and y of a table with a row for each node.
+
+        Without `sequence` and `edges`, X is a matrix for `MulticlassSVM`.
+
+        Args:
+            path: The table. Every column that is not named below is a feature.
+            label: The column of labels, which stay text.
+            sequence: The column whose equal values make one sample: a chain, in the file's order.
+            edges: A table with the columns "source" and "target", whose edges replace the chains.
+                Its other columns are edge features.
+            id: The column by which `edges` names nodes. It is "id" by default.
+            categorical: Columns whose numbers are only names.
+            ignore: Columns to leave out.
+            decimal: "." or ",", where the numbers do not tell.
+        """
+        id = id or ("id" if edges is not None else None)
+        roles = [name for name in (label, sequence, id) if name is not None]
+        table = read_table(path, roles)
+        if len(set(map(table._index, roles))) < len(roles):
+            raise ValueError("the label, sequence and id must be different columns")
+        labels = check_labels(table._filled(label), path)
+        nodes = Columns.learn(table, [*roles, *ignore], categorical, decimal)
+        if not nodes.names:
+            raise ValueError(f"{path} has no column left to be a feature")
+        edge_columns = None
+        if edges is not None:
+            links = read_table(edges, _ENDS)
+            edge_roles = [name for name in (*_ENDS, sequence) if name and links._has(name)]
+            edge_columns = Columns.learn(links, edge_roles, (), decimal)
+        recipe = cls(label, sequence, id, nodes, edge_columns)
+        X, groups = recipe._samples(table, edges, decimal)
+        return recipe, X, labels if groups is None else [labels[rows] for rows in groups]
+
+    def samples(
+        self, path: PathLike, *, edges: PathLike | None = None, decimal: str | None = None
+    ) -> tuple[Any, list[IntArray] | None]:
+        """X of another table, and each sample's rows in it, or None if the samples are the rows."""
+        return self._samples(self._read(path), edges, decimal)
+
+    def _read(self, path: PathLike) -> Table:
+        keys = self.sequence, self.id if self.edges else None
+        return read_table(path, [*self.nodes.names, *filter(None, keys)])
+
+    def _samples(
+        self, table: Table, edges: PathLike | None, decimal: str | None
+    ) -> tuple[Any, list[IntArray] | None]:
+        if (edges is None) != (self.edges is None):
+            how = "with a table of edges: name one" if edges is None else "without a table of edges"
+            raise ValueError(f"the model was trained {how}")
+        features = self.nodes.features(table, decimal)
+        group = None
+        if self.sequence is not None:
+            numbers: dict[str, int] = {}
+            names = table._filled(self.sequence)
+            group = np.array([numbers.setdefault(name, len(numbers)) for name in names])
+        if edges is not None:
+            return self._graphs(table, features, group, edges, decimal)
+        if group is None:
+            return features, None
+        groups = _members(group, group.max() + 1)
+        return [Sample.chain(features[rows]) for rows in groups], groups
+
+    def _graphs(
+        self, table: Table, features: Any, group: Any, path: PathLike, decimal: str | None
+    ) -> tuple[list[Sample], list[IntArray]]:
+        assert self.edges is not None
+        links = read_table(path, [*_ENDS, *self.edges.names])
+        ends, n_rows = self._ends(table, links), len(table.rows)
+        if group is None:
+            joined = sparse.coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(n_rows, n_rows))
+            _, group = connected_components(joined, directed=False)
+        for row in np.flatnonzero(group[ends[:, 0]] != group[ends[:, 1]]).tolist():
+            raise links._error(row, "target", "the edge joins two sequences")
+        # Not centred, so that positive weights stay positive, as supermodular tables need.
+        edge_features = with_constant(self.edges.features(links, decimal, centred=False))
+        groups, samples = _members(group, group.max() + 1), []
+        place = np.empty(n_rows, dtype=np.int64)
+        for rows, own in zip(groups, _members(group[ends[:, 0]], len(groups)), strict=True):
+            place[rows] = np.arange(len(rows))
+            samples.append(Sample(features[rows], place[ends[own]], edge_features[own]))
+        return samples, groups
+
+    def _ends(self, table: Table, links: Table) -> IntArray:
+        """Each edge's two rows. If the edges name their sequence, ids count within it."""
+        assert self.id is not None
+        scope = self.sequence if self.sequence and links._has(self.sequence) else None
+
+        def keys(source: Table, name: str) -> Iterable[tuple[str, str]]:
+            within = source._filled(scope) if scope else [""] * len(source.rows)
+            return zip(within, source._filled(name), strict=True)
+
+        rows: dict[tuple[str, str], int] = {}
+        for row, key in enumerate(keys(table, self.id)):
+            if rows.setdefault(key, row) != row:
+                cause = f"{quoted(key[1])} is also the id on line {table.lines[rows[key]]}"
+                raise table._error(row, self.id, cause)
+        ends = np.empty((len(links.rows), 2), dtype=np.int64)
+        for end, name in enumerate(_ENDS):
+            for edge, key in enumerate(keys(links, name)):
+                if key not in rows:
+                    raise links._error(edge, name, f"{quoted(key[1])} is no id in {table.path}")
+                ends[edge, end] = rows[key]
+        for loop in np.flatnonzero(ends[:, 0] == ends[:, 1]).tolist():
+            raise links._error(loop, "target", "the edge joins a node to itself")
+        return ends
+
+
+def _members(group: IntArray, n_groups: int) -> list[IntArray]:
+    cuts = np.cumsum(np.bincount(group, minlength=n_groups))[:-1]
+    return np.split(np.argsort(group, kind="stable"), cuts)

@@ -1,0 +1,155 @@
+"""CSV and TSV, as spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from io import StringIO
+from itertools import islice
+
+from qpmaxsum.io.files import PathLike, quoted, read_text, split_lines
+
+MAX_CELLS = 50_000_000
+_SEPARATORS = ",;\t|"
+_ROWS_ABOVE_HEADER = 100
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_HARMLESS = re.compile(r"\s*[+-](\d*[.,]?\d+([eE][+-]?\d+)?)?\s*")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table's cells as text, exactly as typed. `lines` has each row's line in the file."""
+
+    path: PathLike
+    separator: str
+    header: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+
+    def column(self, name: str) -> list[str]:
+        """The cells under a name in any letter case, without the spaces around them."""
+        index = self._index(name)
+        return [_unguarded(row[index].strip()) for row in self.rows]
+
+    def _index(self, name: str) -> int:
+        for key in str.strip, _key:
+            found = [place for place, own in enumerate(self.header) if key(own) == key(name)]
+            if len(found) == 1:
+                return found[0]
+        if found:
+            raise ValueError(f"{self.path} has {len(found)} columns named {name!r}: rename them")
+        raise ValueError(f"{self.path} has no column {name!r}, only {_listed(self.header)}")
+
+    def _has(self, name: str) -> bool:
+        return _key(name) in map(_key, self.header)
+
+    def _filled(self, name: str) -> list[str]:
+        cells = self.column(name)
+        if "" in cells:
+            raise self._error(cells.index(""), name, "the cell is empty")
+        return cells
+
+    def _error(self, row: int, name: str, cause: str) -> ValueError:
+        return ValueError(f"{self.path}, line {self.lines[row]}, column {name!r}: {cause}")
+
+    def _extended(self, columns: Mapping[str, Sequence[str]], separator: str) -> str:
+        """The table's text with more columns. No cell of it can become a formula."""
+        names = list(columns)
+        while any(map(self._has, names)):
+            names = [f"new_{name}" for name in names]
+        text = StringIO()
+        writer = csv.writer(text, delimiter=separator)
+        writer.writerow(map(guarded, [*self.header, *names]))
+        for row, *more in zip(self.rows, *columns.values(), strict=True):
+            writer.writerow(map(guarded, [*row, *more]))
+        return text.getvalue()
+
+
+def read_table(path: PathLike, columns: Sequence[str]) -> Table:
+    """A UTF-8 table between commas, semicolons, tabs or bars. It may be .gz or .xz.
+
+    Args:
+        path: The file.
+        columns: Names that the header must hold, in any letter case. The header is found by them,
+            and titles above it are passed over, as are empty rows.
+
+    Raises:
+        ValueError: If there is no such header, or a row does not fit it. The line is named.
+    """
+    if isinstance(columns, str) or not columns:
+        raise ValueError("columns must be a list with at least one name")
+    text = read_text(path)
+    separator, header_line, header = _find_header(path, text, columns)
+    if text.count(separator) + text.count("\n") > MAX_CELLS:
+        raise ValueError(f"{path} has more than the limit of {MAX_CELLS:,} cells")
+    width = max(place + 1 for place, name in enumerate(header) if name.strip())
+    rows, lines = [], []
+    for line, row in _rows(path, text, separator, header_line):
+        if line == header_line or row == header or not "".join(row).strip():
+            continue
+        if len(row) < width or "".join(row[width:]).strip():
+            cause = "a decimal comma needs quotes" if len(row) > width else "is it cut off?"
+            hint = f"; {cause}" if separator == "," or len(row) < width else ""
+            raise ValueError(
+                f"{path}, line {line}: the row has {len(row)} cells, but the header on line "
+                f"{header_line} has {width}{hint}"
+            )
+        rows.append(row[:width])
+        lines.append(line)
+    if not rows:
+        raise ValueError(f"{path} has no rows below its header")
+    return Table(path, separator, [_unguarded(name) for name in header[:width]], rows, lines)
+
+
+def _rows(
+    path: PathLike, text: str, separator: str, first: int = 1, strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row from the line `first` on, with the line where it starts."""
+    lines, line = islice(split_lines(text), first - 1, None), first
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    try:
+        for row in reader:
+            yield line, row
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {line}: a quote is out of place ({error})") from None
+
+
+def _find_header(path: PathLike, text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The first row with the most wanted names. One with other names too beats a bare title."""
+    wanted, best = set(map(_key, columns)), (-1, False, False)
+    header: tuple[str, int, list[str]] = (",", 0, [])
+    for separator in _SEPARATORS:
+        with suppress(ValueError):
+            for line, row in islice(_rows(path, text, separator, strict=False), _ROWS_ABOVE_HEADER):
+                names = set(map(_key, row)) - {""}
+                merit = len(wanted & names), len(names) > 1, len(names) > 2
+                if names and (merit > best or (merit == best and line < header[1])):
+                    best, header = merit, (separator, line, row)
+    if best[0] < 0:
+        raise ValueError(f"{path} is empty, or has a quote that is out of place")
+    for name in columns:
+        if _key(name) not in map(_key, header[2]):
+            raise ValueError(
+                f"{path} has no column {name!r}: line {header[1]} has {_listed(header[2])}"
+            )
+    return header
+
+
+def guarded(cell: str) -> str:
+    """A cell that a spreadsheet shows as it is. A leading apostrophe keeps a formula text."""
+    return "'" + cell if _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell) else cell
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and guarded(cell[1:]) == cell else cell
+
+
+def _key(name: str) -> str:
+    return " ".join(_unguarded(name).casefold().split())
+
+
+def _listed(names: Iterable[str]) -> str:
+    shown = [quoted(name.strip()) for name in islice(names, 13)]
+    return ", ".join(shown[:12]) + ", …" * len(shown[12:])

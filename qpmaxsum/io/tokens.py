@@ -1,0 +1,76 @@
+"""A file of numbers between white space, read in order, with errors that name the line."""
+
+import re
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum.io.files import PathLike, quoted, read_text
+
+# Python's strings take ten times the room of the numbers, so few are kept at a time.
+_CHUNK = re.compile(r"(?s).{1,1000000}\S*")
+
+
+class Tokens:
+    """`values` has each token as a number, or NaN. `position` is the next one to be read."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path, self.position = path, 0
+        self._text = read_text(path)
+        chunks = (_as_numbers(chunk[0].split()) for chunk in _CHUNK.finditer(self._text))
+        self.values = np.concatenate([np.empty(0), *chunks])
+
+    @property
+    def remaining(self) -> int:
+        return len(self.values) - self.position
+
+    def word(self, what: str) -> str:
+        self.take(1, what)
+        return self._find(self.position - 1)[0]
+
+    def take(self, count: int, what: str) -> FloatArray:
+        if count > self.remaining:
+            line = self._text.rstrip().count("\n") + 1
+            raise ValueError(
+                f"{self.path}, line {line}: the file is cut off: it ends before the end of {what}"
+            )
+        self.position += count
+        return self.values[self.position - count : self.position]
+
+    def integer(self, what: str, least: int = 0, most: int = 10**15) -> int:
+        value = float(self.take(1, what)[0])
+        if not (least <= value <= most and value.is_integer()):
+            allowed = f"{least:,}" if least == most else f"a whole number from {least} to {most:,}"
+            raise self.error(self.position - 1, f"{what} must be {allowed}")
+        return int(value)
+
+    def integers(self, count: int, what: str, least: int, most: int) -> IntArray:
+        values = self.take(count, what)
+        valid = (least <= values) & (values <= most) & (values == values.round())
+        if not valid.all():
+            place = self.position - count + int(valid.argmin())
+            raise self.error(place, f"{what} must be whole numbers from {least} to {most:,}")
+        return values.astype(np.int64)
+
+    def error(self, position: int, rule: str) -> ValueError:
+        token = self._find(position)
+        line = self._text.count("\n", 0, token.start()) + 1
+        return ValueError(f"{self.path}, line {line}: found {quoted(token[0])}, but {rule}")
+
+    def _find(self, position: int) -> re.Match[str]:
+        return next(islice(re.finditer(r"\S+", self._text), position, None))
+
+
+def _as_numbers(words: list[str]) -> FloatArray:
+    with suppress(ValueError):
+        return np.array(words, dtype=float)
+    return np.array(list(map(_as_number, words)))
+
+
+def _as_number(word: str) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        return np.nan

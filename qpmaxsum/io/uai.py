@@ -1,0 +1,161 @@
+"""The UAI competitions' formats for models, evidence and results."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from math import prod
+from numbers import Integral
+
+import numpy as np
+
+from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum.io.factors import FactorProblem, Scope, pairwise_problem
+from qpmaxsum.io.files import PathLike, format_suffix, write_text
+from qpmaxsum.io.tokens import Tokens
+from qpmaxsum.maxsum.problem import MaxSumProblem
+
+MAX_VALUES = 50_000_000
+MAX_ENTRIES = 250_000_000
+# Past this size, e^q is no normal float.
+_LARGEST_EXPONENT = 708
+_LARGEST_LOGARITHM = 1e100
+
+
+def read_uai(path: PathLike, evidence: PathLike | Mapping[int, int] | None = None) -> FactorProblem:
+    """A MARKOV or BAYES model, as a problem whose qualities are natural logarithms.
+
+    A labeling's quality is the logarithm of the product of all factors, constants included.
+    The problem's first `n_variables` nodes are the file's variables, and `solve` names only
+    those. Each factor of three or more variables adds a node.
+
+    Args:
+        path: A .uai file, or a .LG file of natural logarithms. Either may be .gz or .xz.
+        evidence: An evidence file, or a dict from variable to observed value.
+
+    Raises:
+        ValueError: If a file is malformed. The message names the line.
+    """
+    tokens = Tokens(path)
+    if tokens.word("its first word").upper() not in ("MARKOV", "BAYES"):
+        raise tokens.error(0, "a UAI model starts with MARKOV or BAYES")
+    n_variables = tokens.integer("the number of variables", 1, MAX_VALUES)
+    counts = tokens.integers(n_variables, "the variables' sizes", 1, MAX_VALUES)
+    if counts.sum() > MAX_VALUES:
+        raise ValueError(
+            f"{path}: its variables have {counts.sum():,} values, and the limit is {MAX_VALUES:,}"
+        )
+    n_factors = tokens.integer("the number of factors", 0, MAX_ENTRIES)
+    scopes = [_read_scope(tokens, factor, n_variables) for factor in range(n_factors)]
+    tables = list(_read_tables(tokens, scopes, counts.tolist()))
+    observed = _observations(evidence, counts)
+    try:
+        return pairwise_problem(counts, zip(scopes, tables, strict=True), observed)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _read_scope(tokens: Tokens, factor: int, n_variables: int) -> Scope:
+    size = tokens.integer(f"the size of factor {factor}'s scope", 0, n_variables)
+    what = f"a variable of factor {factor}"
+    scope = tuple(tokens.integer(what, 0, n_variables - 1) for _ in range(size))
+    if len(set(scope)) < size:
+        raise tokens.error(tokens.position - 1, f"factor {factor} names a variable twice")
+    return scope
+
+
+def _read_tables(tokens: Tokens, scopes: list[Scope], counts: list[int]) -> Iterator[FloatArray]:
+    values = tokens.values
+    if format_suffix(tokens.path) == ".lg":
+        rule = f"logarithms must be -inf, or numbers of at most {_LARGEST_LOGARITHM:g} in size"
+        valid, qualities = (np.abs(values) <= _LARGEST_LOGARITHM) | (values == -np.inf), values
+    else:
+        rule = "entries must be finite numbers from 0; a file of logarithms must end in .LG"
+        valid = (values >= 0) & (values < np.inf)
+        qualities = np.log(values, where=values > 0, out=np.full(len(values), -np.inf))
+    for factor, scope in enumerate(scopes):
+        size = prod(float(counts[variable]) for variable in scope)
+        if size > MAX_ENTRIES:
+            raise ValueError(
+                f"{tokens.path}: factor {factor} has {size:.3g} entries, "
+                f"and the limit is {MAX_ENTRIES:,}"
+            )
+        count = tokens.integer(f"the length of factor {factor}'s table", int(size), int(size))
+        tokens.take(count, f"factor {factor}'s table")
+        entries = slice(tokens.position - count, tokens.position)
+        if not valid[entries].all():
+            raise tokens.error(entries.start + int(valid[entries].argmin()), rule)
+        yield qualities[entries]
+
+
+def _observations(
+    evidence: PathLike | Mapping[int, int] | None, counts: IntArray
+) -> Mapping[int, int]:
+    if evidence is None:
+        return {}
+    if not isinstance(evidence, Mapping):
+        return _read_evidence(evidence, counts)
+    for variable, value in evidence.items():
+        if not (isinstance(variable, Integral) and 0 <= variable < len(counts)):
+            raise ValueError(f"evidence names {variable!r}; variables are 0 to {len(counts) - 1}")
+        if not (isinstance(value, Integral) and 0 <= value < counts[variable]):
+            raise ValueError(
+                f"evidence gives variable {variable} the value {value!r}; "
+                f"its values are 0 to {counts[variable] - 1}"
+            )
+    return {int(variable): int(value) for variable, value in evidence.items()}
+
+
+def _read_evidence(path: PathLike, counts: IntArray) -> dict[int, int]:
+    tokens, observed = Tokens(path), dict[int, int]()
+    if tokens.remaining == 0:
+        return observed
+    # `k var value ...` has an odd length. The older form puts a number of samples first.
+    if tokens.remaining % 2 == 0 and tokens.values[0] == 1:
+        tokens.position = 1
+    start = tokens.position
+    n_observed = tokens.integer("the number of observed variables")
+    if tokens.remaining != 2 * n_observed:
+        raise tokens.error(
+            start,
+            f"{tokens.remaining} numbers follow: evidence must be one sample, "
+            "with a count and then that many pairs of variable and value",
+        )
+    for _ in range(n_observed):
+        variable = tokens.integer("an observed variable", 0, len(counts) - 1)
+        value = tokens.integer(f"the value of variable {variable}", 0, int(counts[variable]) - 1)
+        if observed.setdefault(variable, value) != value:
+            raise tokens.error(tokens.position - 1, f"variable {variable} has another value too")
+    return observed
+
+
+def write_uai(problem: MaxSumProblem, path: PathLike) -> None:
+    """Write a MARKOV model with a factor for each node and edge, which `read_uai` reads back.
+
+    A name that ends in .LG gets the qualities themselves, exactly. Any other gets e^quality.
+    A further .gz or .xz compresses the file.
+
+    Raises:
+        ValueError: If e^quality is out of a float's range.
+    """
+    if not isinstance(problem, MaxSumProblem):
+        raise TypeError(f"write_uai takes a MaxSumProblem first, not a {type(problem).__name__}")
+    theta = problem.theta
+    if format_suffix(path) != ".lg":
+        for quality in theta[np.isfinite(theta) & (np.abs(theta) > _LARGEST_EXPONENT)]:
+            raise ValueError(
+                f"e^{quality:g} is out of a float's range: end the name in .LG to write logarithms"
+            )
+        theta = np.exp(theta)
+    nodes, edges = problem.split(theta)
+    lines = ["MARKOV", str(problem.n_nodes), _joined(problem.label_counts.tolist())]
+    lines.append(str(len(nodes) + len(edges)))
+    lines += [f"1 {node}" for node in range(problem.n_nodes)]
+    lines += [f"2 {first} {second}" for first, second in problem.edges.tolist()]
+    lines += [f"\n{table.size}\n{_joined(table.ravel().tolist())}" for table in (*nodes, *edges)]
+    write_text(path, "\n".join(lines) + "\n")
+
+
+def write_result(labels: IntArray, path: PathLike) -> None:
+    write_text(path, f"MPE\n{len(labels)} {_joined(labels.tolist())}\n")
+
+
+def _joined(numbers: Iterable[float]) -> str:
+    return " ".join(map(repr, numbers))

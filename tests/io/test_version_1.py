@@ -1,0 +1,37 @@
+"""Files of format version 1 must load, and give these answers, for good. Never write them anew."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import qpmaxsum as qm
+from tests.io.samples import TABLE, scene
+
+KEPT = Path(__file__).parent / "version_1"
+
+
+def test_a_table_model(tmp_path):
+    (tmp_path / "a.csv").write_text(TABLE)
+    svm = qm.load(KEPT / "table.qpm")
+    X, _ = svm.recipe_.samples(tmp_path / "a.csv")
+    assert svm.predict(X)[1].tolist() == ["NA", "1.0", "007"]
+    assert qm.solve(svm.problem(X[1])).value == pytest.approx(2.3000528)
+    assert (svm.status_, svm.C, svm.objective_) == ("optimal", 1, pytest.approx(0.62641111))
+
+
+def test_a_tagger():
+    svm = qm.load(KEPT / "words.qpm")
+    X = svm.recipe_.samples([["I", "do", "n't", "run"]])
+    assert svm.predict(X)[0].tolist() == ["PRON", "AUX", "PART", "VERB"]
+    assert qm.solve(svm.problem(X[0])).value == pytest.approx(3.3655652)
+
+
+def test_an_image_model(tmp_path):
+    image, labels = scene(0)
+    Image.fromarray(image).save(tmp_path / "a.png")
+    svm = qm.load(KEPT / "images.qpm")
+    sample = svm.recipe_.sample(tmp_path / "a.png")
+    assert np.array_equal(svm.predict([sample])[0], labels)
+    assert qm.solve(svm.problem(sample)).value == pytest.approx(171.29843, rel=1e-5)
