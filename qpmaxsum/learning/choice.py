@@ -15,6 +15,7 @@ from qpmaxsum.learning.task import Task
 # An interior-point step costs about examples × weights², as a round keeps a few rows of each.
 _QUICK_WORK, _QUICK_EXAMPLES = 1e6, 300
 _BEARABLE_WORK, _BEARABLE_EXAMPLES = 1e9, 50_000
+_QUICK_WEIGHTS_WITH_POTENTIALS = 1000
 
 
 def choose_master(
@@ -30,7 +31,9 @@ def choose_master(
     if name != "auto":
         return _cvxpy_master(solver, options)
     if task.model.n_potentials:
-        return _cvxpy_master("CLARABEL", options)
+        small = task.model.size <= _QUICK_WEIGHTS_WITH_POTENTIALS
+        needs_cvxpy = options or task.examples.n_unregularised
+        return _cvxpy_master("CLARABEL", options) if small or needs_cvxpy else LevelMaster(random)
     n_examples = len(task.examples.C)
     work = n_examples * task.model.size**2
     if options or (n_examples <= _QUICK_EXAMPLES and work <= _QUICK_WORK):

@@ -5,8 +5,6 @@ against a *level* that estimates its example's slack. The level rises while the 
 more than C, and falls while they sum to less: the method of multipliers, applied to the dual.
 """
 
-import os
-
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray, IntArray, segment_sums
@@ -17,7 +15,6 @@ from qpmaxsum.model.features import Ragged, add_row, dot_row
 
 _WORK_PER_CHECK, _LEAST_PASSES_PER_CHECK = 1e5, 10
 _CHECKS_PER_ROUND, _MOST_CHECKS = 4, 512
-GIVE = float(os.environ.get("GIVE", 1))
 
 
 class LevelMaster:
@@ -39,7 +36,7 @@ class LevelMaster:
         violations = rows.b - rows.direct @ weights
         levels = segment_sums(alpha * violations, start) / np.where(C > 0, C, 1)
         inverse_norms = np.divide(1, norms, out=np.zeros(len(rows)), where=norms > 0)
-        give = GIVE / np.maximum(segment_sums(inverse_norms, start), 1e-12)
+        give = 1 / np.maximum(segment_sums(inverse_norms, start), 1e-12)
         passes = max(
             _LEAST_PASSES_PER_CHECK, int(_WORK_PER_CHECK / (len(z.value) + 10 * len(rows)))
         )

@@ -58,6 +58,8 @@ def accuracy_options(solver: str, tolerance: float) -> dict[str, Any]:
         "OSQP": {**first_order, "max_iter": 100_000},
         "SCS": first_order,
         "CLARABEL": conic,
+        # At its default of 1e-7 it cycles where the objective is not strictly convex.
+        "HIGHS": {"qp_regularization_value": 1e-10},
     }
     return options.get(solver, {})
 
@@ -76,6 +78,10 @@ def call_solver(problem: cp.Problem, solver: str, options: Mapping[str, Any]) ->
     """
     options = dict(options)
     verbose = options.pop("verbose", False)
+    if solver == "HIGHS" and "qp_iteration_limit" not in options.get("highs_options", {}):
+        # Its active-set method can cycle for ever on a degenerate QP.
+        size = sum(part.size for part in (*problem.variables(), *problem.constraints))
+        options.setdefault("qp_iteration_limit", 1000 + 20 * size)
     started = perf_counter()
     try:
         data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)

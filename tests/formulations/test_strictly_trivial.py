@@ -82,7 +82,9 @@ def test_cycle_inequalities_close_a_frustrated_triangles_gap():
 @pytest.mark.parametrize(("seed", "n_labels"), [(0, 2), (1, 2), (2, 3), (3, 3)])
 def test_cycle_bounds_fall_and_stay_true(seed, n_labels):
     couplings = 3 * np.random.default_rng(seed).normal(size=(40, 1, 1))
-    problem = grid_problem(seed, 5, couplings * np.eye(n_labels))
+    problem = grid_problem(
+        seed, 5, couplings * np.diag([1, 1, 0][:n_labels]) - 2 * (np.arange(n_labels) == 2)
+    )
     rounds = list(formulations.cycle_rounds(problem))
     assert [each.upper_bound for each in rounds] == pytest.approx([r.result.value for r in rounds])
     assert qm.solve(problem, "milp").value - 1e-7 <= rounds[-1].upper_bound < rounds[0].upper_bound
