@@ -1,6 +1,7 @@
 """Tiny training sets, and their QPs written out with loops. No code is shared with the package."""
 
 import itertools
+from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
@@ -76,11 +77,17 @@ def table_constraints(w, n_labels, n_tables, pairwise="full", constraint=None):
     return constraints
 
 
-def enumerated_optimum(X, y, C, n_labels=3, fit_intercept=True, cost=None, **form):
+def enumerated_optimum(X, y, C, n_labels=3, fit_intercept=True, cost=None, extra=None, **form):
     rows = list(all_rows(X, y, n_labels, fit_intercept, cost))
     w, xi = cp.Variable(rows[0][0].shape[1]), cp.Variable(len(X))
     constraints = [z @ w >= b - xi[j] for j, (z, b) in enumerate(rows)]
     constraints += table_constraints(w, n_labels, n_tables_of(X), **form)
+    if extra:
+        unary = cp.reshape(w[: -(n_labels**2)], (n_labels, -1), order="C")
+        table = cp.reshape(w[-(n_labels**2) :], (n_labels, n_labels), order="C")
+        constraints += extra(
+            SimpleNamespace(unary=unary[:, :-1], intercept=unary[:, -1], pairwise=[table])
+        )
     objective = cp.sum_squares(w) / 2 + cp.sum(cp.multiply(C, xi))
     return cp.Problem(cp.Minimize(objective), constraints).solve(solver="CLARABEL")
 

@@ -8,6 +8,7 @@ from qpmaxsum.cli.demo import demo
 from qpmaxsum.cli.evaluate import evaluate
 from qpmaxsum.cli.fit import fit
 from qpmaxsum.cli.predict import predict
+from qpmaxsum.cli.reproduce import reproduce
 from qpmaxsum.cli.solve import export, solve
 
 
@@ -39,6 +40,7 @@ def main() -> None:
 
 
 main.add_command(demo)
+main.add_command(reproduce)
 main.add_command(fit)
 main.add_command(predict)
 main.add_command(evaluate)

@@ -1,7 +1,9 @@
 """What rows need to know about the examples that they belong to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -16,8 +18,8 @@ from qpmaxsum.model.features import Matrix, Ragged, fold
 class Examples:
     """Each example's C and the features that factored rows refer to, with the rows' algebra.
 
-    The last `n_unregularised` weights are left out of the norm. The methods take rows that are
-    sorted by example.
+    The last `n_unregularised` weights are left out of the norm. `extra` gives a user's cvxpy
+    constraints on w, by name. The methods take rows that are sorted by example.
     """
 
     C: FloatArray
@@ -25,13 +27,14 @@ class Examples:
     feature_start: IntArray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     outputs: int = 1
     n_unregularised: int = 0
+    extra: Callable[[Any], dict[str, Any]] | None = None
 
     @cached_property
     def _ragged_features(self) -> Ragged:
         return Ragged.of(self.features)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        # The cached view would be pickled as a second copy of the features.
+        # The cached view would be pickled as a second copy of the features, and `extra` cannot be.
         return Examples, (
             self.C,
             self.features,

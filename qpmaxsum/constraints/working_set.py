@@ -1,6 +1,5 @@
 """The rows that the restricted QP keeps, and their multipliers."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -65,6 +64,9 @@ class WorkingSet:
     _rows: Rows
     _alpha: FloatArray
     _serial: IntArray
+    # What a user's constraints add to the dual objective, and their multipliers.
+    _extra_gain = 0.0
+    _extra_duals: tuple[Any, ...] = ()
 
     @classmethod
     def _start(cls, examples: Examples, n_weights: int, rows: list[Rows]) -> "WorkingSet":
@@ -105,18 +107,20 @@ class WorkingSet:
 
     @property
     def weights(self) -> FloatArray:
-        """Σ_i α_i z_i, which is the optimal w if α is optimal."""
+        """Σ_i α_i z_i, which at the optimum is w, or projects to w under `extra_constraints`."""
         return frozen(self._combination)
 
     @cached_property
     def lower_bound(self) -> float:
         """The dual objective ⟨b, α⟩ − ½‖Σ α_i z_i‖². More rows cannot take the optimum lower.
 
+        `extra_constraints` raise it by half the squared distance of Σ α_i z_i from their set.
         It is 0 if `dual_residual` is above 1e-6.
         """
         if self.dual_residual > 1e-6:
             return 0.0
-        return float(self._rows.b @ self._alpha) - self._examples.penalty(self._combination)
+        penalty = self._examples.penalty(self._combination)
+        return float(self._rows.b @ self._alpha) - penalty + self._extra_gain
 
     @property
     def dual_residual(self) -> float:
@@ -134,7 +138,8 @@ class WorkingSet:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in ("_examples", "_rows", "_alpha", "_serial")}
+        kept = "_examples", "_rows", "_alpha", "_serial", "_extra_gain", "_extra_duals"
+        return {name: getattr(self, name) for name in kept}
 
     @property
     def _n_weights(self) -> int:
@@ -187,8 +192,8 @@ class WorkingSet:
         rows = self._rows.interleaved(added, order)
         return self._of(self._examples, rows, alpha[order], serial[order])
 
-    def _repriced(self, C: FloatArray) -> "WorkingSet":
+    def _repriced(self, examples: Examples) -> "WorkingSet":
         """The same rows under another C, with α scaled to suit."""
-        alpha = self._alpha * (C.sum() / (self._examples.C.sum() or 1.0))
-        new = self._of(replace(self._examples, C=C), self._rows, alpha, self._serial)
+        alpha = self._alpha * (examples.C.sum() / (self._examples.C.sum() or 1.0))
+        new = self._of(examples, self._rows, alpha, self._serial)
         return new._with_multipliers(alpha)

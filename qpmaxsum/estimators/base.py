@@ -79,8 +79,8 @@ class BaseSVM(LinearModel):
             seed = check_random_state(self.random_state).randint(2**31)
             random = np.random.default_rng(seed)
             master = choose_master(task, self.solver, self.solver_options, random)
+            start = Primal(*task.start())
         fingerprint = training.fingerprint()
-        start = Primal(np.zeros(task.model.size), task.objective_at_zero())
         bounds = Certificate(start, task.initial(), self.tol, self.max_iter, deadline)
         guess = self._resume(task, bounds, fingerprint) if self.warm_start else None
         rounds = shown(cutting_plane(task, master, bounds, guess), self.verbose)
@@ -101,7 +101,7 @@ class BaseSVM(LinearModel):
         if getattr(self, "_model", None) != task.model:
             return None
         if self._fingerprint == fingerprint:
-            bounds.offer_dual(self.working_set_._repriced(task.examples.C))
+            bounds.offer_dual(self.working_set_._repriced(task.examples))
         return task.model.contract(self._weights)
 
     def _published(

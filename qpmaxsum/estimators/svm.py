@@ -1,6 +1,6 @@
 """The max-sum classifier on graphs, learned as a structured SVM."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,8 @@ from qpmaxsum.estimators.base import BaseSVM
 from qpmaxsum.estimators.graphs import GraphClassifier
 from qpmaxsum.estimators.training import Training
 from qpmaxsum.model.samples import Sample
+
+_DROPPED = "dropped"
 
 
 class MaxSumSVM(GraphClassifier, BaseSVM):
@@ -40,6 +42,10 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         oracle: An oracle of `solve`, for both training and prediction.
         relaxed: Whether the maximum runs over the local polytope, not over labelings. Its gap
             closes on any graph, and its optimum is no lower.
+        extra_constraints: A function from the weights to a list of convex cvxpy constraints, such
+            as `lambda w: [w.unary >= 0]`. It may use `w.unary` (K, F), `w.intercept` (K,) and
+            `w.pairwise[f]` (K, K). The master must be a cvxpy solver, and both bounds then hold
+            to Clarabel's tolerance. Pickling and `save` drop the function, and a refit says so.
         tol: The relative duality gap to stop at.
         max_iter: The most rounds.
         time_limit: The most seconds. A fit overruns it by at most one solver or oracle call.
@@ -76,6 +82,7 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         solver: str = "auto",
         oracle: str = "auto",
         relaxed: bool = False,
+        extra_constraints: Callable[[Any], Any] | None = None,
         tol: float = 1e-3,
         max_iter: int = 1000,
         time_limit: float | None = None,
@@ -97,6 +104,7 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         self.solver = solver
         self.oracle = oracle
         self.relaxed = relaxed
+        self.extra_constraints = extra_constraints
         self.tol = tol
         self.max_iter = max_iter
         self.time_limit = time_limit
@@ -114,6 +122,33 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
                         f"{name} has no meaning under constraint='strictly_trivial', "
                         "whose slacks count wrong samples: use constraint=None"
                     )
+        training = self._read(X, y)
         return replace(
-            self._read(X, y), relaxed=self.relaxed, regularise_potentials=self.regularise_potentials
+            training,
+            relaxed=self.relaxed,
+            regularise_potentials=self.regularise_potentials,
+            extra=self._extra(training),
         )
+
+    def _extra(self, training: Training) -> Callable[[Any], dict[str, Any]] | None:
+        if self.extra_constraints is None:
+            return None
+        if isinstance(self.extra_constraints, str) and self.extra_constraints == _DROPPED:
+            raise ValueError(
+                "extra_constraints were dropped when this estimator was pickled or saved: "
+                "pass the function to set_params again, or None to train without them"
+            )
+        if not callable(self.extra_constraints):
+            raise ValueError("extra_constraints must be a function, like lambda w: [w.unary >= 0]")
+        from qpmaxsum.formulations.extra import ExtraConstraints
+
+        return ExtraConstraints(self.extra_constraints, training.model, bool(self.fit_intercept))
+
+    @property
+    def extra_duals_(self) -> list[Any]:
+        """The multiplier of each of `extra_constraints` in the last round, with cvxpy's signs."""
+        return list(self.working_set_._extra_duals)
+
+    def __getstate__(self) -> dict[str, Any]:
+        dropped = {"extra_constraints": _DROPPED} if callable(self.extra_constraints) else {}
+        return {**super().__getstate__(), **dropped}

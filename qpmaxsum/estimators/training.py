@@ -1,6 +1,8 @@
 """Training data in numbers, and the learning problem that they pose."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +37,7 @@ class Training:
     oracle: str = "auto"
     relaxed: bool = False
     regularise_potentials: bool = True
+    extra: Callable[[Any], dict[str, Any]] | None = None
 
     def task(self, C: float, threads: int) -> Task:
         data, model = self.data, self.model
@@ -52,11 +55,17 @@ class Training:
             feature_start=data.node_start // data.nodes_per_row,
             outputs=model.outputs,
             n_unregularised=0 if self.regularise_potentials else model.n_potentials,
+            extra=self.extra,
         )
         soft = [
             self._family(batch, has_tables and not supermodular) for batch in data.batches(model)
         ]
-        return Task(model, examples, soft, [Supermodular(model)] if supermodular else [], threads)
+        task = Task(model, examples, soft, [Supermodular(model)] if supermodular else [], threads)
+        if self.extra is None:
+            return task
+        from qpmaxsum.learning.confinement import Confinement
+
+        return replace(task, hard=[Confinement(task.initial()), *task.hard])
 
     def _family(self, batch: Batch, general: bool) -> SoftFamily:
         truth = self.truth[batch.nodes]

@@ -15,7 +15,8 @@ def svm_primal(working_set: WorkingSet) -> Model:
 
     The variables are "weights" and "slacks". The constraints are "hard", ⟨w, z_i⟩ ≥ b_i, and
     "margin", ⟨w, z_i⟩ ≥ b_i − ξ_j. Their multipliers, in that order, are the α of `svm_dual`.
-    In Problem 6, w ends with the potentials, which the norm may leave out.
+    In Problem 6, w ends with the potentials, which the norm may leave out. A fit's
+    `extra_constraints` are "extra_0", "extra_1" and so on.
     """
     z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
     hard, soft = example == HARD, example != HARD
@@ -26,6 +27,7 @@ def svm_primal(working_set: WorkingSet) -> Model:
     constraints = {
         "hard": z[hard] @ w >= b[hard],
         "margin": z[soft] @ w >= b[soft] - xi[example[soft]],
+        **(working_set._examples.extra(w) if working_set._examples.extra else {}),
     }
     return Model(
         cp.Minimize(cp.sum_squares(w[:in_norm] if in_norm < w.size else w) / 2 + C @ xi),
@@ -41,6 +43,8 @@ def svm_dual(working_set: WorkingSet) -> Model:
     example j's multipliers sum to C_j. The multipliers of "budget" are the slacks ξ.
     "unregularised" makes Σ_i α_i z_i vanish on any weights that the primal's norm leaves out.
     """
+    if working_set._examples.extra:
+        raise ValueError("[27] has no place for extra_constraints: read svm_primal's duals instead")
     z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
     soft = np.flatnonzero(example != HARD)
     example_sums = sparse.csr_array((np.ones(len(soft)), (example[soft], soft)))

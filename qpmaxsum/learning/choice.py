@@ -22,6 +22,13 @@ def choose_master(
     task: Task, solver: str, options: Mapping[str, Any] | None, random: np.random.Generator
 ) -> Master:
     name = solver.lower() if isinstance(solver, str) else solver
+    if task.examples.extra:
+        if name == "native":
+            raise ValueError("extra_constraints need a cvxpy solver, not solver='native'")
+        from qpmaxsum.learning.confinement import ConfinedMaster
+
+        checked = _cvxpy_master("CLARABEL" if name == "auto" else solver, options)
+        return ConfinedMaster(checked.name, options or {}, task.initial())
     if name == "native":
         if options:
             raise ValueError("solver_options go to a cvxpy solver, and solver='native' takes none")

@@ -14,6 +14,7 @@ from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.formulations.svm import svm_primal
 from qpmaxsum.learning.master import MasterError
 from qpmaxsum.solvers.call import accuracy_options, call_solver, time_limit_options
+from qpmaxsum.solvers.model import Model
 
 _TOLERANCES = (1e-5, 1e-7, 1e-9, 1e-11)
 
@@ -30,21 +31,26 @@ class CvxpyMaster:
     def solve(
         self, working_set: WorkingSet, accuracy: float, deadline: float
     ) -> tuple[WorkingSet, FloatArray]:
-        if not working_set._rows.b.any():
+        if not working_set._rows.b.any() and not working_set._examples.extra:
             return working_set, np.zeros(working_set._n_weights)
         scaled, units = _in_units_of_loss(working_set)
         while True:
-            multipliers, weights = self._solve(scaled, deadline)
+            model = svm_primal(scaled)
+            multipliers, weights = self._solve(model, deadline)
             solved = working_set._with_multipliers(multipliers / units)
+            self._certify(solved, model.constraints)
             if solved._objective(weights) - solved.lower_bound <= accuracy or not self._tighten():
                 return solved, weights
 
-    def _solve(self, working_set: WorkingSet, deadline: float) -> tuple[FloatArray, FloatArray]:
-        model = svm_primal(working_set)
+    def _certify(self, solved: WorkingSet, constraints: Mapping[str, Any]) -> None:
+        """Add to `solved` what the model's other constraints prove."""
+
+    def _solve(self, model: Model, deadline: float) -> tuple[FloatArray, FloatArray]:
         options = self._options_at(self._level) | time_limit_options(self.name, deadline)
         call = call_solver(model.problem, self.name, options)
         weights = model.variables["weights"].value
-        duals = [c.dual_value for c in model.constraints.values() if c.size]
+        rows = model.constraints["hard"], model.constraints["margin"]
+        duals = [each.dual_value for each in rows if each.size]
         # Even a solver that hit its own limit may have left a point worth checking.
         if any(part is None or not np.isfinite(part).all() for part in (weights, *duals)):
             if now() > deadline:

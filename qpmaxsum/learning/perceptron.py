@@ -53,9 +53,9 @@ def perceptron(task: Task, state: State, average: bool, deadline: float) -> Iter
         # Algorithm 2 mends the tables first, so that the minimum cut applies.
         while go_round(hard, 0.0, 100).any():
             pass
-        tie = _TIE * feature_size * np.abs(state.weights).max(initial=0) or 1.0
+        tie = _TIE * feature_size * np.abs(state.weights).max(initial=0)
         # Beside weights so enlarged, the loss is tiny. It only makes the oracle report ties.
-        found = task.separate(state.weights / tie, deadline)
+        found = task.separate(state.weights / (tie or 1.0), deadline)
         is_new = ~found.rows.is_zero
         if not is_new.any():
             yield True

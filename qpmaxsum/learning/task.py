@@ -60,8 +60,12 @@ class Task:
     def objective(self, weights: FloatArray, slacks: FloatArray) -> float:
         return self.examples.penalty(weights) + float(self.examples.C @ slacks)
 
-    def objective_at_zero(self) -> float:
-        return float(self.examples.C @ np.concatenate([f.slacks_at_zero() for f in self.soft]))
+    def start(self) -> tuple[FloatArray, float]:
+        """Feasible weights and their objective. They are zero, unless the user forbids that."""
+        weights = self.feasible(np.zeros(self.model.size))
+        if weights.any():
+            return weights, self.objective(weights, self.separate(weights, np.inf).slacks)
+        return weights, self.objective(weights, np.hstack([f.slacks_at_zero() for f in self.soft]))
 
     def separate(self, weights: FloatArray, deadline: float) -> Separation:
         """Ask every example's oracle.

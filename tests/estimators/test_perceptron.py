@@ -50,7 +50,7 @@ def test_contradictory_data_end_with_a_pointer_to_the_lp(constraint, number):
 
 
 def test_each_class_has_an_lp_of_its_own():
-    X, y = [qm.Sample.chain([[1.0], [0.0], [0.0]])], [[0, 1, 0]]
+    X, y = [qm.Sample.chain(np.zeros((5, 1)))], [[0, 1, 0, 1, 0]]
     assert qm.MaxSumPerceptron().check_consistency(X, y)
     assert not qm.MaxSumPerceptron(constraint="supermodular").check_consistency(X, y)
 

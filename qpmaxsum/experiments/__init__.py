@@ -1,0 +1,1 @@
+"""The experiments of the paper, on data that need no download."""

@@ -1,0 +1,137 @@
+"""Image segmentation by the multi-class, the general and the supermodular classifier."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.exceptions import ConvergenceWarning
+
+from qpmaxsum import plot
+from qpmaxsum._arrays import Array
+from qpmaxsum.datasets import make_landscapes
+from qpmaxsum.estimators.svm import MaxSumSVM
+from qpmaxsum.experiments.report import Report
+from qpmaxsum.io.images import match_images, read_image
+from qpmaxsum.io.masks import read_mask
+from qpmaxsum.model.samples import Sample
+from qpmaxsum.oracles.solve import OpenGapWarning
+
+SPLITS = ("train", "val", "test")
+CLASSIFIERS = {
+    "multi-class SVM": {"pairwise": None},
+    "general": {},
+    "supermodular": {"constraint": "supermodular"},
+}
+PAPER = {
+    "MSR": [21.74, 14.16, 14.03],
+    "Shape-Sorter": [1.31, 0.91, 0.92],
+    "Landscape": [6.22, 0.69, 0.65],
+}
+_PRICES = (1e-3, 1e-2, 1e-1, 1.0)
+
+
+class Split(NamedTuple):
+    images: list[Array]
+    X: list[Sample]
+    y: list[Array]
+
+
+def run(folder: Path | None, masks: str | None, seed: int, say: Callable[[str], None]) -> Report:
+    if folder is None:
+        train, validation, test = _generated(seed)
+        origin = (
+            "These scenes are generated, with the size and the 5/4/11 split of the paper's "
+            "Landscape photographs. As there, the features are RGB and all edges share a table."
+        )
+    else:
+        masks = masks or ("masks3" if (folder / "train" / "masks3").is_dir() else "masks")
+        train, validation, test = (_read(folder / split, masks) for split in SPLITS)
+        origin = (
+            f"These are your images, with the labels of {masks}/, and none of the paper's. Unlike "
+            "there, the features are RGB and the row, and each direction has a table of its own."
+        )
+    rows, predictions = {}, {}
+    for name, options in CLASSIFIERS.items():
+        svm = MaxSumSVM(tol=1e-2, warm_start=True, random_state=seed, n_jobs=-1).set_params(
+            **options
+        )
+        # The table shows each status and gap.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.simplefilter("ignore", OpenGapWarning)
+            rows[name], predicted = _tune(name, svm, train, validation, test, say)
+        predictions[name] = predicted
+    table = pd.DataFrame(rows).T.assign(**{f"paper: {data}": PAPER[data] for data in PAPER})
+    notes = [
+        "Errors are percentages of test pixels. C is chosen on the validation images.",
+        "The gap is relative. The general classifier's oracle is not exact, so its gap may stay "
+        "above the 0.01 asked for, and its predictions are not all proved optimal.",
+        origin,
+    ]
+    return Report(table, notes, _draw(test, predictions, svm.classes_))
+
+
+def _tune(
+    name: str,
+    svm: MaxSumSVM,
+    train: Split,
+    validation: Split,
+    test: Split,
+    say: Callable[..., None],
+) -> tuple[dict[str, str], list[Array]]:
+    best_score, best = -1.0, dict(vars(svm))
+    for C in _PRICES:
+        svm.set_params(C=C).fit(train.X, train.y)
+        score = svm.score(validation.X, validation.y)
+        say(f"{name}, C = {C:g}: {svm.status_}, validation error {1 - score:.2%}")
+        if score > best_score:
+            best_score, best = score, dict(vars(svm))
+    vars(svm).update(best)
+    predicted = svm.predict(test.X)
+    wrong = np.concatenate([(a != b).ravel() for a, b in zip(predicted, test.y, strict=True)])
+    gap = 1 - svm.lower_bound_ / svm.objective_ if svm.objective_ else 0.0
+    row = {"error": f"{100 * wrong.mean():.2f}", "C": f"{svm.C:g}", "status": svm.status_}
+    return row | {"gap": f"{gap:.2g}"}, predicted
+
+
+def _generated(seed: int) -> list[Split]:
+    images, labels = make_landscapes(20, random_state=seed)
+    X = [Sample.grid(image, one_table=True) for image in images]
+    parts = slice(5), slice(5, 9), slice(9, None)
+    return [Split(list(images[part]), X[part], list(labels[part])) for part in parts]
+
+
+def _read(folder: Path, masks: str) -> Split:
+    for needed in folder / "images", folder / masks:
+        if not needed.is_dir():
+            raise ValueError(f"{needed} is missing: each of {', '.join(SPLITS)} needs that folder")
+    split = Split([], [], [])
+    for image_path, mask_path in match_images(folder / "images", folder / masks):
+        image, mask = read_image(image_path), read_mask(mask_path)
+        if mask.shape != image.shape[:2]:
+            raise ValueError(f"{mask_path} has shape {mask.shape}, its image {image.shape[:2]}")
+        row = np.linspace(0, 1, len(image))[:, None] * np.ones(mask.shape)
+        split.images.append(image)
+        split.X.append(Sample.grid(np.dstack([image, row])))
+        split.y.append(mask)
+    return split
+
+
+def _draw(test: Split, predictions: dict[str, list[Array]], known: Array) -> Figure:
+    shown = np.unique(np.linspace(0, len(test.X) - 1, 3).astype(int))
+    classes = np.unique(np.concatenate([known, *map(np.unique, test.y)])).tolist()
+    height, width = test.y[0].shape
+    figure = Figure(figsize=(12, 0.5 + 2.4 * len(shown) * height / width), layout="constrained")
+    grid = figure.subplots(len(shown), 2 + len(predictions), squeeze=False)
+    for axes, index in zip(grid, shown, strict=True):
+        axes[0].imshow(test.images[index].clip(0, 1), interpolation="nearest")
+        axes[0].set(xticks=[], yticks=[])
+        for ax, labelings in zip(axes[1:], [test.y, *predictions.values()], strict=True):
+            plot.labeling(labelings[index], classes, ax)
+    for ax, title in zip(grid[0], ["test image", "truth", *predictions], strict=True):
+        ax.set_title(title)
+    return figure

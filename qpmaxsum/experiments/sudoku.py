@@ -1,0 +1,129 @@
+"""Learning the rules of Sudoku from one solved puzzle, by Algorithm 3."""
+
+import re
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from qpmaxsum._arrays import IntArray
+from qpmaxsum.datasets.sudoku import make_sudoku, read_puzzle, sudoku_problem, sudoku_sample
+from qpmaxsum.estimators.perceptron import MaxSumPerceptron
+from qpmaxsum.experiments.grids import draw_digits, draw_table
+from qpmaxsum.experiments.report import Report
+from qpmaxsum.oracles.solve import OpenGapWarning, solve
+
+TRAINING_CLUES, TEST_CLUES, TEST_PUZZLES, TIME_LIMIT = 45, 28, 20, 0.25
+MAX_FILE_BYTES = 2_000_000
+
+Solved = tuple[IntArray, IntArray]
+
+
+def learn(puzzle: IntArray, solution: IntArray, pairwise: str = "full") -> MaxSumPerceptron:
+    """The unary weights are q(y) where the label equals the clue, and one q_blank elsewhere."""
+    groups = np.where(np.eye(9, 10, 1), np.arange(1, 10)[:, None], 0)
+    perceptron = MaxSumPerceptron(
+        constraint="strictly_trivial",
+        pairwise=pairwise,
+        tied_unary=groups,
+        fit_intercept=False,
+        max_iter=100_000,
+    )
+    return perceptron.fit([sudoku_sample(puzzle)], [solution])
+
+
+def training_puzzle(seed: int) -> Solved:
+    return make_sudoku(TRAINING_CLUES, depth=4, random_state=seed)
+
+
+def satisfies_35(classifier: MaxSumPerceptron) -> bool:
+    """q_blank is below each q(y), and each diagonal g is below each other g."""
+    unary, table = classifier.unary_coef_, classifier.pairwise_coef_[0]
+    likes_clues = unary[0, 0] < unary.diagonal(1).min()
+    return bool(likes_clues and table.diagonal().max() < table[~np.eye(9, dtype=bool)].min())
+
+
+def run(puzzles_file: Path | None, seed: int, say: Callable[[str], None]) -> Report:
+    if puzzles_file is None:
+        seeds = range(1000 * (seed + 1), 1000 * (seed + 1) + TEST_PUZZLES)
+        unseen = [make_sudoku(TEST_CLUES, random_state=each) for each in seeds]
+    else:
+        unseen = read_puzzles(puzzles_file)
+    puzzle, solution = training_puzzle(seed)
+    figure = Figure(figsize=(12, 8), layout="constrained")
+    columns = {}
+    for axes, (name, pairwise) in zip(
+        figure.subplots(2, 3), {"91 weights": "full", "two-valued g": "potts"}.items(), strict=True
+    ):
+        say(f"learning {name}, and solving {len(unseen)} puzzles")
+        started = perf_counter()
+        classifier = learn(puzzle, solution, pairwise)
+        seconds = perf_counter() - started
+        counts, first = _test(classifier, unseen)
+        columns[name] = {
+            "Algorithm 3": classifier.status_,
+            "updates": f"{classifier.n_updates_:,}",
+            "seconds": f"{seconds:.1f}",
+            "[35] holds": "yes" if satisfies_35(classifier) else "no",
+            **{key: f"{count} of {len(unseen)}" for key, count in counts.items()},
+        }
+        draw_digits(axes[0], solution, solution, puzzle > 0, "the training puzzle, clues in black")
+        draw_table(axes[1], classifier.pairwise_coef_[0], f"learned table, {name}")
+        draw_digits(axes[2], first, unseen[0][1], unseen[0][0] > 0, "an unseen puzzle, as solved")
+    paper = {
+        "Algorithm 3": "converged",
+        "updates": "12,000 to 95,000 iterations",
+        "[35] holds": "yes",
+    }
+    table = pd.DataFrame(columns).assign(**{"paper, 91 weights": pd.Series(paper)}).fillna("")
+    notes = [
+        f"The training puzzle is generated, has {TRAINING_CLUES} clues, and yields to filling cells "
+        "that only one digit fits. The paper trained on each of 18 puzzles of its own.",
+        "An update adds one row, so it need not be what the paper counts as an iteration.",
+        f"Each unseen puzzle gets {TIME_LIMIT} s of search. With 91 weights, [35] does not make "
+        "the valid grid the best one. With two values it does, and the bound proves it.",
+    ]
+    return Report(table, notes, figure)
+
+
+def _test(classifier: MaxSumPerceptron, puzzles: list[Solved]) -> tuple[dict[str, int], IntArray]:
+    """How the puzzles came out, and the first one's digits."""
+    outcomes, grids = [], []
+    for puzzle, valid in puzzles:
+        problem = classifier.problem(sudoku_sample(puzzle))
+        with warnings.catch_warnings(action="ignore", category=OpenGapWarning):
+            found = solve(problem, "search", TIME_LIMIT)
+        is_valid = sudoku_problem(puzzle).quality(found.labels) == 0
+        is_better = found.value > problem.quality(valid - 1)
+        outcomes.append(
+            [is_valid, not is_valid and is_better, not (is_valid or is_better), found.is_optimal]
+        )
+        grids.append(found.labels.reshape(9, 9) + 1)
+    names = "valid grid found", "better, invalid grid", "worse, invalid grid", "proved optimal"
+    return dict(zip(names, np.sum(outcomes, axis=0).tolist(), strict=True)), grids[0]
+
+
+def read_puzzles(path: Path) -> list[Solved]:
+    """The first run of 81 digits or dots on each line. Lines without a long run are headings."""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
+    puzzles = []
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+        if "\0" in line:
+            raise ValueError(f"{path} is not UTF-8 text: save it as that")
+        if re.search(r"\d[eE]\+\d\d\b", line):
+            raise ValueError(f"{path}, line {number}: a spreadsheet has rounded the digits")
+        if digits := re.search(r"[0-9.]{20,}", line):
+            try:
+                puzzle = read_puzzle(digits[0])
+                solution = solve(sudoku_problem(puzzle), "search").labels + 1
+            except ValueError as error:
+                raise ValueError(f"{path}, line {number}: {error}") from None
+            puzzles.append((puzzle.reshape(9, 9), solution.reshape(9, 9)))
+    if not puzzles:
+        raise ValueError(f"{path} has no line of 81 digits")
+    return puzzles
