@@ -1,19 +1,139 @@
-"""Each page in `formulations/` equals the library's model."""
+"""Each page in `formulations/` equals the library's model. `test_NAME` gets page NAME's names."""
 
+import re
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from pytest import approx  # noqa: PT013
 
 import qpmaxsum as qm
+from qpmaxsum import formulations
+from tests.reference_qp import assert_brackets
 
-PAGES = Path(__file__).parents[2] / "formulations"
+FOLDER = Path(__file__).parents[2] / "formulations"
 
 
-def test_lp_relaxation():
-    page = runpy.run_path(PAGES / "lp_relaxation.py")
-    problem = qm.MaxSumProblem(page["q"], page["edges"], page["g"])
-    value = qm.formulations.lp_relaxation(problem).solve().value
-    assert page["problem"].value == pytest.approx(value)
-    assert page["height"] == pytest.approx(value)
-    assert page["best"] == pytest.approx(qm.solve(problem).value)
+@pytest.fixture
+def page(request):
+    name = request.node.originalname.removeprefix("test_")
+    return SimpleNamespace(**runpy.run_path(FOLDER / f"{name}.py"))
+
+
+def problem_of(page):
+    return qm.MaxSumProblem(page.q, page.edges, page.g)
+
+
+def rows_of(page, constraint=None):
+    X = [qm.Sample(np.reshape(x, (len(x), -1)), page.edges) for x in page.X]
+    svm = qm.MaxSumSVM(getattr(page, "C", 1.0), constraint=constraint, fit_intercept=False)
+    return svm.all_rows(X, page.Y)
+
+
+def assert_same_lp(page, constraint):
+    model = formulations.margin_lp(rows_of(page, constraint))
+    assert page.problem.value == approx(model.solve().value)
+    assert len(page.problem.constraints) == model.constraints["margin"].size
+    # What the pages say of their multipliers.
+    assert sum(row.dual_value for row in page.problem.constraints) == approx(page.problem.value)
+
+
+def assert_same_qp(page, rows, *weights):
+    result = formulations.svm_primal(rows).solve()
+    flat = np.concatenate([part.value.ravel() for part in weights])
+    assert page.problem.value == approx(result.value)
+    assert flat == approx(result.primal["weights"][: len(flat)], abs=1e-3)
+    assert page.xi.value == approx(result.primal["slacks"], abs=1e-3)
+    return result
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.py")), ids=lambda path: path.stem)
+def test_a_page_is_tested_listed_short_and_plain(path):
+    text = path.read_text("utf-8")
+    assert f"test_{path.stem}" in globals()
+    assert f"]({path.name})" in (FOLDER / "README.md").read_text("utf-8")
+    assert len(text.splitlines()) <= 100
+    code = text.split('"""', 2)[2]
+    assert set(re.findall(r"^(?:import|from) (\w+)", code, re.M)) <= {"cvxpy", "itertools", "numpy"}
+
+
+def test_integer_program(page):
+    problem = problem_of(page)
+    assert page.best == approx(formulations.integer_program(problem).solve().value)
+    assert problem.quality(page.labeling) == approx(page.best)
+    assert page.best - page.prices == approx(qm.max_marginals(problem))
+
+
+def test_lp_relaxation(page):
+    value = formulations.lp_relaxation(problem_of(page)).solve().value
+    assert page.problem.value == approx(value)
+    assert page.height == approx(value)
+    assert page.best == approx(qm.solve(problem_of(page)).value)
+
+
+def test_min_height(page):
+    problem = problem_of(page)
+    result = formulations.min_height(problem).solve()
+    assert page.problem.value == approx(result.value)
+    assert problem.transform([phi.value for phi in page.phi.values()]).height() == approx(
+        result.value
+    )
+    assert page.marginals == approx(problem.split(result.dual["maximum"])[0])
+
+
+def test_strictly_trivial_equivalent(page):
+    problem = problem_of(page)
+    result = formulations.strictly_trivial_equivalent(problem, page.best).solve()
+    assert page.problem.value == approx(result.value)
+    assert problem.transform([phi.value for phi in page.potentials]).is_strictly_trivial()
+
+
+def test_problem1_lp(page):
+    assert_same_lp(page, None)
+
+
+def test_problem2_lp(page):
+    assert_same_lp(page, "supermodular")
+
+
+def test_problem3_lp(page):
+    assert_same_lp(page, "strictly_trivial")
+
+
+def test_problem4_qp(page):
+    assert_same_qp(page, rows_of(page), page.w, page.g)
+
+
+def test_problem5_qp(page):
+    result = assert_same_qp(page, rows_of(page, "supermodular"), page.w, page.g)
+    assert page.free == approx(formulations.svm_primal(rows_of(page)).solve().value)
+    assert page.free < result.value - 0.1
+
+
+def test_problem6_qp(page):
+    assert_same_qp(page, rows_of(page, "strictly_trivial"), page.w, page.g)
+
+
+def test_svm_dual(page):
+    rows = rows_of(page)
+    result = formulations.svm_dual(rows).solve()
+    assert [page.problem.value, page.primal] == approx([result.value] * 2, rel=1e-5)
+    assert page.w.value == approx(result.primal["multipliers"] @ rows.z, abs=1e-3)
+    assert [row.dual_value for row in page.budget] == approx(result.dual["budget"], abs=1e-3)
+
+
+def test_multiclass_svm(page):
+    rows = qm.MulticlassSVM(page.C, fit_intercept=False).all_rows(page.X, page.Y)
+    assert_same_qp(page, rows, page.w)
+    assert page.rebuilt == approx(page.w.value, abs=1e-5)
+
+
+def test_cutting_plane(page):
+    X = [qm.Sample.chain(x[:, None]) for x in page.X]
+    svm = qm.MaxSumSVM(page.C, fit_intercept=False, tol=1e-6).fit(X, page.Y)
+    assert_brackets(svm, page.lower, precision=1e-4)
+    for lower, upper in page.history:
+        assert lower - 1e-6 <= svm.objective_
+        assert svm.lower_bound_ <= upper + 1e-6
