@@ -1,7 +1,8 @@
-"""Labels that are read as text."""
+"""Labels and categories that are read as text."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -24,9 +25,19 @@ def check_labels(labels: Sequence[str], path: PathLike) -> Array:
         raise ValueError(
             f"{path}: the label {quoted(longest)} passes the limit of {MAX_LABEL_LENGTH} characters"
         )
-    first: dict[str, str] = {}
-    for label in distinct:
-        if (other := first.setdefault(label.casefold(), label)) != label:
-            warnings.warn(f"{path}: {other!r} and {label!r} count as two labels", stacklevel=2)
-            break
+    warn_of_twins(distinct, f"{path}", "labels")
     return np.array(labels)
+
+
+def warn_of_twins(distinct: Iterable[str], place: str, noun: str) -> None:
+    """Genotypes "Aa" and "AA" differ on purpose, and "Yes" and "yes" by a slip: the user knows."""
+    first: dict[str, str] = {}
+    for value in distinct:
+        if (other := first.setdefault(loosely(value), value)) != value:
+            warnings.warn(f"{place}: {other!r} and {value!r} count as two {noun}", stacklevel=3)
+            return
+
+
+def loosely(text: str) -> str:
+    """Text without what typing varies: letter case, spacing, Unicode form and a final stop."""
+    return " ".join(normalize("NFKC", text).casefold().split()).removesuffix(".")

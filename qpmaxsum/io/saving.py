@@ -1,4 +1,4 @@
-"""Fitted estimators in files. docs/model-format.md describes the format."""
+"""Fitted estimators in files. docs/saving.md describes the format."""
 
 from typing import Any
 

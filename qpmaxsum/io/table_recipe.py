@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum.io.files import PathLike, quoted
-from qpmaxsum.io.labels import check_labels
+from qpmaxsum.io.labels import check_labels, loosely, warn_of_twins
 from qpmaxsum.io.numbers import is_numeric, read_numbers
 from qpmaxsum.io.tables import Table, read_table
 from qpmaxsum.model.features import with_constant
@@ -43,7 +44,8 @@ class Columns:
             if place not in forced and is_numeric(cells):
                 numeric.append(name)
             else:
-                categories[name] = sorted(set(cells))
+                categories[name] = sorted({normalize("NFKC", cell) for cell in set(cells)})
+                warn_of_twins(categories[name], f"{table.path}, column {name!r}", "categories")
         with warnings.catch_warnings(action="ignore"):
             numbers = read_numbers(table, numeric, decimal)
         mean, spread = np.nanmean(numbers, axis=0), np.nanstd(numbers, axis=0)
@@ -58,8 +60,7 @@ class Columns:
         numbers = np.where(np.isnan(numbers), self.mean, numbers)
         blocks = [(numbers - centred * self.mean) / self.spread]
         for name, values in self.categories.items():
-            places = {value: place for place, value in enumerate(values)}
-            hot = np.array([places.get(cell, -1) for cell in table.column(name)])
+            hot = _places(table, name, values)
             rows = np.flatnonzero(hot >= 0)
             entries = np.ones(len(rows)), (rows, hot[rows])
             blocks.append(sparse.csr_array(entries, shape=(len(hot), len(values))))
@@ -101,7 +102,7 @@ class TableRecipe:
             sequence: The column whose equal values make one sample: a chain, in the file's order.
             edges: A table with the columns "source" and "target", whose edges replace the chains.
                 Its other columns are edge features.
-            id: The column by which `edges` names nodes. It is "id" by default.
+            id: The column by which `edges` names nodes. It is "id" by default, and no feature.
             categorical: Columns whose numbers are only names.
             ignore: Columns to leave out.
             decimal: "." or ",", where the numbers do not tell.
@@ -109,6 +110,8 @@ class TableRecipe:
         id = id or ("id" if edges is not None else None)
         roles = [name for name in (label, sequence, id) if name is not None]
         table = read_table(path, roles)
+        if id is None and table._has("id") and table._index("id") not in map(table._index, roles):
+            ignore = [*ignore, "id"]
         if len(set(map(table._index, roles))) < len(roles):
             raise ValueError("the label, sequence and id must be different columns")
         labels = check_labels(table._filled(label), path)
@@ -196,6 +199,19 @@ class TableRecipe:
         for loop in np.flatnonzero(ends[:, 0] == ends[:, 1]).tolist():
             raise links._error(loop, "target", "the edge joins a node to itself")
         return ends
+
+
+def _places(table: Table, name: str, values: list[str]) -> IntArray:
+    """Each cell's place among a column's training values, or −1."""
+    exact = {value: place for place, value in enumerate(values)}
+    loose = {loosely(value): place for value, place in exact.items()}
+    cells = table.column(name)
+    known = {c: exact.get(normalize("NFKC", c), loose.get(loosely(c), -1)) for c in set(cells)}
+    places = np.array([known[cell] for cell in cells])
+    if new := np.flatnonzero(places < 0).tolist():
+        cause = f"training never saw {quoted(cells[new[0]])} (new values: {len(new):,})"
+        warnings.warn(f"{table._error(new[0], name, cause)}; it counts for nothing", stacklevel=2)
+    return places
 
 
 def _members(group: IntArray, n_groups: int) -> list[IntArray]:

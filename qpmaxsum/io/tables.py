@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from io import StringIO
 from itertools import islice
 
 from qpmaxsum.io.files import PathLike, quoted, read_text, split_lines
+from qpmaxsum.io.labels import loosely
 
 MAX_CELLS = 50_000_000
 _SEPARATORS = ",;\t|"
@@ -32,17 +34,24 @@ class Table:
         index = self._index(name)
         return [_unguarded(row[index].strip()) for row in self.rows]
 
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.header):
+            places.setdefault(_key(name), []).append(place)
+        return places
+
     def _index(self, name: str) -> int:
-        for key in str.strip, _key:
-            found = [place for place, own in enumerate(self.header) if key(own) == key(name)]
-            if len(found) == 1:
-                return found[0]
+        found = self._places.get(_key(name), [])
+        exact = [place for place in found if self.header[place].strip() == name.strip()]
+        if len(exact or found) == 1:
+            return (exact or found)[0]
         if found:
             raise ValueError(f"{self.path} has {len(found)} columns named {name!r}: rename them")
         raise ValueError(f"{self.path} has no column {name!r}, only {_listed(self.header)}")
 
     def _has(self, name: str) -> bool:
-        return _key(name) in map(_key, self.header)
+        return _key(name) in self._places
 
     def _filled(self, name: str) -> list[str]:
         cells = self.column(name)
@@ -128,9 +137,10 @@ def _find_header(path: PathLike, text: str, columns: Sequence[str]) -> tuple[str
                 if names and (merit > best or (merit == best and line < header[1])):
                     best, header = merit, (separator, line, row)
     if best[0] < 0:
-        raise ValueError(f"{path} is empty, or has a quote that is out of place")
+        raise ValueError(f"{path} is empty: its first {_ROWS_ABOVE_HEADER} rows hold no header")
+    names = set(map(_key, header[2]))
     for name in columns:
-        if _key(name) not in map(_key, header[2]):
+        if _key(name) not in names:
             raise ValueError(
                 f"{path} has no column {name!r}: line {header[1]} has {_listed(header[2])}"
             )
@@ -147,7 +157,7 @@ def _unguarded(cell: str) -> str:
 
 
 def _key(name: str) -> str:
-    return " ".join(_unguarded(name).casefold().split())
+    return loosely(_unguarded(name))
 
 
 def _listed(names: Iterable[str]) -> str:

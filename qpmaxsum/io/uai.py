@@ -1,5 +1,6 @@
 """The UAI competitions' formats for models, evidence and results."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from math import prod
 from numbers import Integral
@@ -34,6 +35,8 @@ def read_uai(path: PathLike, evidence: PathLike | Mapping[int, int] | None = Non
         ValueError: If a file is malformed. The message names the line.
     """
     tokens = Tokens(path)
+    if tokens.remaining == 0:
+        raise ValueError(f"{path} is empty")
     if tokens.word("its first word").upper() not in ("MARKOV", "BAYES"):
         raise tokens.error(0, "a UAI model starts with MARKOV or BAYES")
     n_variables = tokens.integer("the number of variables", 1, MAX_VALUES)
@@ -106,6 +109,7 @@ def _observations(
 def _read_evidence(path: PathLike, counts: IntArray) -> dict[int, int]:
     tokens, observed = Tokens(path), dict[int, int]()
     if tokens.remaining == 0:
+        warnings.warn(f"{path} is empty, so no variable is observed", stacklevel=4)
         return observed
     # `k var value ...` has an odd length. The older form puts a number of samples first.
     if tokens.remaining % 2 == 0 and tokens.values[0] == 1:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from unicodedata import normalize
 
 import numpy as np
 from scipy import sparse
@@ -73,6 +74,7 @@ class WordRecipe:
 
 def word_features(words: Sequence[str]) -> list[list[str]]:
     """The names of each word's features. Saved models depend on them."""
+    words = [normalize("NFC", word) for word in words]
     lower = ["", *(word.lower() for word in words), ""]
     shapes = ["", *map(_shape, words), ""]
     return [

@@ -63,6 +63,16 @@ def test_a_missing_number_warns_and_takes_the_mean(tmp_path):
     assert X.ravel().tolist() == [-1, 0, 1]
 
 
+def test_categories_that_differ_only_in_typing(tmp_path):
+    with pytest.warns(UserWarning, match="column 'x': 'AA' and 'Aa' count as two categories"):
+        recipe, X, _ = learn(tmp_path, "id,x,label\n1,AA,a\n2,Aa,b\n3,\u00e9,a\n4,e\u0301,a\n")
+    assert X.toarray().tolist() == np.eye(3)[[0, 1, 2, 2]].tolist()
+    (tmp_path / "new.csv").write_text("x\nAA\n\u00c9\nother\n", "utf-8")
+    with pytest.warns(UserWarning, match="line 4, column 'x': training never saw 'other'"):
+        X, _ = recipe.samples(tmp_path / "new.csv")
+    assert X.toarray().tolist() == [[1, 0, 0], [0, 0, 1], [0, 0, 0]]
+
+
 def test_named_columns_are_categories_or_left_out(tmp_path):
     recipe, X, _ = learn(tmp_path, TABLE, categorical=["Speed"], ignore=["walk", "ground"])
     assert recipe.nodes.numeric == []
