@@ -15,6 +15,9 @@ HOMES = {
     "camvid_all": "images",
     "scene": "multilabel",
     "wide_multilabel": "multilabel",
+    "sudoku_search": "paper",
+    "sudoku_learning": "paper",
+    "cycles": "paper",
     "mincut": "mincut",
     "first_run": "first_run",
     "uai": "uai",
@@ -23,7 +26,7 @@ HOMES = {
     "camvid_eleven_labels": "commands",
     "large_photos": "commands",
 }
-WITHOUT_DATA = {"wide_multilabel", "mincut", "first_run"}
+WITHOUT_DATA = {"cycles", "wide_multilabel", "mincut", "first_run"}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 

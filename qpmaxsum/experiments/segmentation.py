@@ -21,7 +21,7 @@ from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.solve import OpenGapWarning
 
 SPLITS = ("train", "val", "test")
-CLASSIFIERS = {
+CLASSIFIERS: dict[str, dict[str, str | None]] = {
     "multi-class SVM": {"pairwise": None},
     "general": {},
     "supermodular": {"constraint": "supermodular"},
@@ -90,7 +90,7 @@ def _tune(
         say(f"{name}, C = {C:g}: {svm.status_}, validation error {1 - score:.2%}")
         if score > best_score:
             best_score, best = score, dict(vars(svm))
-    vars(svm).update(best)
+    svm.__dict__ = best
     predicted = svm.predict(test.X)
     wrong = np.concatenate([(a != b).ravel() for a, b in zip(predicted, test.y, strict=True)])
     gap = 1 - svm.lower_bound_ / svm.objective_ if svm.objective_ else 0.0

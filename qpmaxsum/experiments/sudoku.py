@@ -81,8 +81,8 @@ def run(puzzles_file: Path | None, seed: int, say: Callable[[str], None]) -> Rep
     }
     table = pd.DataFrame(columns).assign(**{"paper, 91 weights": pd.Series(paper)}).fillna("")
     notes = [
-        f"The training puzzle is generated, has {TRAINING_CLUES} clues, and yields to filling cells "
-        "that only one digit fits. The paper trained on each of 18 puzzles of its own.",
+        f"The training puzzle is generated, has {TRAINING_CLUES} clues, and yields to filling "
+        "cells that only one digit fits. The paper trained on each of 18 puzzles of its own.",
         "An update adds one row, so it need not be what the paper counts as an iteration.",
         f"Each unseen puzzle gets {TIME_LIMIT} s of search. With 91 weights, [35] does not make "
         "the valid grid the best one. With two values it does, and the bound proves it.",

@@ -53,7 +53,9 @@ class Confinement:
         except (MasterError, ValueError):
             is_exact = False
         return (
-            problem.value - 10 * _TOLERANCE * (1 + abs(problem.value)) if is_exact else -v @ v / 2
+            problem.value - 10 * _TOLERANCE * (1 + abs(problem.value))
+            if is_exact
+            else -float(v @ v) / 2
         )
 
 

@@ -77,3 +77,17 @@ def test_a_bound_stays_true_when_time_runs_out(oracle):
 def test_an_oracle_that_does_not_apply_says_why(oracle, table, message):
     with pytest.raises(ValueError, match=message):
         qm.solve(grid_problem(0, 10, table), oracle)
+
+
+@pytest.mark.parametrize(("seed", "n_labels"), [(0, 2), (1, 3), (2, 4)])
+@pytest.mark.filterwarnings("ignore::qpmaxsum.OpenGapWarning")
+def test_search_is_exact_and_its_bound_is_true_wherever_it_stops(seed, n_labels, monkeypatch):
+    tables = 3 * np.random.default_rng(seed).normal(size=(60, n_labels, n_labels))
+    problem = grid_problem(seed, 6, tables)
+    optimum = qm.solve(problem, "milp").value
+    assert qm.solve(problem, "search").value == pytest.approx(optimum)
+    for steps in 1, 3, 10, 30, 100:
+        readings = iter([-np.inf] * steps + [np.inf])
+        monkeypatch.setattr("qpmaxsum.oracles.search.now", readings.__next__)
+        stopped = qm.solve(problem, "search", time_limit=1)
+        assert stopped.value - 1e-9 <= optimum <= stopped.upper_bound + 1e-9

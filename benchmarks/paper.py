@@ -1,0 +1,69 @@
+"""Sudoku, and cycle inequalities."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+
+import qpmaxsum as qm
+from benchmarks import crfsuite, data
+from benchmarks.measure import report, timed
+from qpmaxsum.experiments import sudoku
+
+
+def sudoku_search() -> None:
+    warnings.simplefilter("ignore", qm.OpenGapWarning)
+    leads = []
+    for puzzle, solution in data.sudoku("top95"):
+        problem = data.paper_sudoku_problem(puzzle)
+        leads.append(qm.solve(problem, "search", 0.25).value - problem.quality(solution - 1))
+    reached, beaten = np.sum(np.array(leads) >= 0), np.sum(np.array(leads) > 0)
+    text = f"the paper's scores: {reached} of 95 reach the valid grid's quality, {beaten} beat it"
+    report(text, reached == 95)
+
+    classifier = sudoku.learn(*sudoku.training_puzzle(0), pairwise="potts")
+    for name in "top95", "easy50":
+        right, seconds = [], []
+        for puzzle, solution in data.sudoku(name):
+            problem = classifier.problem(qm.datasets.sudoku_sample(puzzle))
+            solve = partial(qm.solve, problem, "search", 0.25)
+            found = solve()
+            right.append(found.is_optimal and np.array_equal(found.labels + 1, solution))
+            seconds.append(timed(solve, repeats=1, warm_up=False)[0].median)
+        report(
+            f"two-valued g, {name}: {sum(right)} of {len(right)} solved and proved; "
+            f"median {np.median(seconds) * 1e3:.1f} ms, most {max(seconds) * 1e3:.1f} ms",
+            all(right),
+        )
+
+
+def sudoku_learning() -> None:
+    [yardstick] = timed(crfsuite.letters_training(data.letters({1})), repeats=3, warm_up=False)
+    for seed in range(5):
+        learn = partial(sudoku.learn, *sudoku.training_puzzle(seed))
+        classifier, [ours] = learn(), timed(learn, repeats=1, warm_up=False)
+        ratio, holds = ours.median / yardstick.median, sudoku.satisfies_35(classifier)
+        report(
+            f"seed {seed}: {classifier.status_} in {ours}, {ratio:.2f} of CRFsuite's time on "
+            f"letters, limit 10; [35] {'holds' if holds else 'fails'}",
+            classifier.status_ == "converged" and holds and ratio <= 10,
+        )
+
+
+def cycles() -> None:
+    edges = qm.Sample.grid(np.zeros((10, 10))).edges
+    for n_labels in 2, 3:
+        shares, counts = [], []
+        for seed in range(5):
+            random = np.random.default_rng(seed)
+            tables = 2 * random.normal(size=(len(edges), n_labels, n_labels))
+            problem = qm.MaxSumProblem(0.1 * random.normal(size=(100, n_labels)), edges, tables)
+            bounds = [each.upper_bound for each in qm.formulations.cycle_rounds(problem)]
+            gap = bounds[0] - qm.solve(problem, "milp").value
+            if gap > 1e-6:
+                shares.append((bounds[0] - bounds[-1]) / gap)
+                counts.append(len(bounds) - 1)
+        report(
+            f"K = {n_labels}: {len(shares)} of 5 grids have a gap, of which {min(shares):.1%} to "
+            f"{max(shares):.1%} is closed, in {min(counts)} to {max(counts)} rounds"
+        )
