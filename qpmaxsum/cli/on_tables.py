@@ -11,6 +11,8 @@ from qpmaxsum.cli.job import Confusion, Lesson, Options, counted, deliver, liste
 from qpmaxsum.io.files import format_suffix
 from qpmaxsum.io.table_recipe import TableRecipe
 
+# Past this many rows the default C falls from 1: more would only slow the fit.
+_PRICE_OF_ALL_ROWS = 10_000
 _READING = ("label", "sequence", "edges", "id", "categorical", "ignore", "decimal")
 _SEPARATORS = {".tsv": "\t", ".tab": "\t", ".csv": ","}
 
@@ -28,7 +30,8 @@ def lesson(data: Path, options: Options) -> Lesson:
         listed("categorical column", categories),
         listed("label", classes := np.unique(labels).tolist()),
     ]
-    return Lesson(recipe, X, y, {"C": 1.0, "labels": classes}, "\n".join(summary))
+    price = min(1.0, float(f"{_PRICE_OF_ALL_ROWS / len(labels):.1g}"))
+    return Lesson(recipe, X, y, {"C": price, "labels": classes}, "\n".join(summary))
 
 
 def predict(estimator: Any, data: Path, out: Path | None, options: Options) -> None:
@@ -42,7 +45,7 @@ def predict(estimator: Any, data: Path, out: Path | None, options: Options) -> N
         for rows, answer in zip(groups, confidence.of_samples(estimator, X, options), strict=True):
             for name, cells in answer.items():
                 if name not in columns:
-                    columns[name] = [""] * len(table.rows)
+                    columns[name] = [""] * len(table)
                 for row, cell in zip(rows.tolist(), cells, strict=True):
                     columns[name][row] = cell
     separator = table.separator

@@ -30,6 +30,8 @@ _WITH_UNIT = re.compile(r"[(\-−]?[$€£¥]? ?[+\-−]?\d[\d.,\s']*[%$€£¥)
 
 def is_numeric(cells: Sequence[str]) -> bool:
     """Whether at least half the filled cells look like numbers. The rest are then mistakes."""
+    if any(_plain_numbers(cells, mark) is not None for mark in _OTHER):
+        return True
     looks = {
         cell: any(form.fullmatch(cell) for form in (*_NUMBER.values(), _WITH_UNIT))
         for cell in set(cells)
@@ -44,9 +46,12 @@ def read_numbers(table: Table, names: Sequence[str], decimal: str | None) -> Flo
     if decimal not in (None, *_OTHER):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
     mark = decimal or decimal_mark(table, names)
-    numbers = np.empty((len(table.rows), len(names)))
+    numbers = np.empty((len(table), len(names)))
     for place, name in enumerate(names):
         cells = table.column(name)
+        if (plain := _plain_numbers(cells, mark)) is not None:
+            numbers[:, place] = plain
+            continue
         values = {cell: _value(cell, mark) for cell in dict.fromkeys(cells)}
         for cell in (cell for cell, value in values.items() if abs(value) > _LARGEST):
             raise table._error(
@@ -60,6 +65,18 @@ def read_numbers(table: Table, names: Sequence[str], decimal: str | None) -> Flo
         first = table._error(missing[0, 0], names[missing[0, 1]], "a number is missing")
         warnings.warn(f"{first} ({len(missing):,} in all); the mean stands in", stacklevel=2)
     return numbers
+
+
+def _plain_numbers(cells: Sequence[str], mark: str) -> FloatArray | None:
+    """The whole column at once, if no cell is missing or has a thousands mark."""
+    text = "\0".join(cells)
+    if re.search(rf"[^\0\d{mark}eE+-]", text):
+        return None
+    try:
+        numbers = np.array(text.replace(mark, ".").split("\0"), dtype=float)
+    except ValueError:
+        return None
+    return numbers if np.abs(numbers).max() <= _LARGEST else None
 
 
 def decimal_mark(table: Table, names: Sequence[str]) -> str:

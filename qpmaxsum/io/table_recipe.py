@@ -161,7 +161,7 @@ class TableRecipe:
     ) -> tuple[list[Sample], list[IntArray]]:
         assert self.edges is not None
         links = read_table(path, [*_ENDS, *self.edges.names])
-        ends, n_rows = self._ends(table, links), len(table.rows)
+        ends, n_rows = self._ends(table, links), len(table)
         if group is None:
             joined = sparse.coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(n_rows, n_rows))
             _, group = connected_components(joined, directed=False)
@@ -182,7 +182,7 @@ class TableRecipe:
         scope = self.sequence if self.sequence and links._has(self.sequence) else None
 
         def keys(source: Table, name: str) -> Iterable[tuple[str, str]]:
-            within = source._filled(scope) if scope else [""] * len(source.rows)
+            within = source._filled(scope) if scope else [""] * len(source)
             return zip(within, source._filled(name), strict=True)
 
         rows: dict[tuple[str, str], int] = {}
@@ -190,7 +190,7 @@ class TableRecipe:
             if rows.setdefault(key, row) != row:
                 cause = f"{quoted(key[1])} is also the id on line {table.lines[rows[key]]}"
                 raise table._error(row, self.id, cause)
-        ends = np.empty((len(links.rows), 2), dtype=np.int64)
+        ends = np.empty((len(links), 2), dtype=np.int64)
         for end, name in enumerate(_ENDS):
             for edge, key in enumerate(keys(links, name)):
                 if key not in rows:

@@ -26,13 +26,16 @@ class Table:
     path: PathLike
     separator: str
     header: list[str]
-    rows: list[list[str]]
+    _columns: list[tuple[str, ...]]
     lines: list[int]
 
     def column(self, name: str) -> list[str]:
         """The cells under a name in any letter case, without the spaces around them."""
-        index = self._index(name)
-        return [_unguarded(row[index].strip()) for row in self.rows]
+        cells = list(map(str.strip, self._columns[self._index(name)]))
+        return list(map(_unguarded, cells)) if "'" in "".join(cells) else cells
+
+    def __len__(self) -> int:
+        return len(self.lines)
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:
@@ -70,8 +73,8 @@ class Table:
         text = StringIO()
         writer = csv.writer(text, delimiter=separator)
         writer.writerow(map(guarded, [*self.header, *names]))
-        for row, *more in zip(self.rows, *columns.values(), strict=True):
-            writer.writerow(map(guarded, [*row, *more]))
+        cells = [map(guarded, column) for column in (*self._columns, *columns.values())]
+        writer.writerows(zip(*cells, strict=True))
         return text.getvalue()
 
 
@@ -104,11 +107,12 @@ def read_table(path: PathLike, columns: Sequence[str]) -> Table:
                 f"{path}, line {line}: the row has {len(row)} cells, but the header on line "
                 f"{header_line} has {width}{hint}"
             )
-        rows.append(row[:width])
+        rows.append(tuple(row[:width]))
         lines.append(line)
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
-    return Table(path, separator, [_unguarded(name) for name in header[:width]], rows, lines)
+    names = list(map(_unguarded, header[:width]))
+    return Table(path, separator, names, list(zip(*rows, strict=True)), lines)
 
 
 def _rows(
