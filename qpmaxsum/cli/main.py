@@ -4,6 +4,7 @@ import warnings
 
 import click
 
+from qpmaxsum.cli.compare import compare
 from qpmaxsum.cli.demo import demo
 from qpmaxsum.cli.evaluate import evaluate
 from qpmaxsum.cli.fit import fit
@@ -46,3 +47,4 @@ main.add_command(predict)
 main.add_command(evaluate)
 main.add_command(solve)
 main.add_command(export)
+main.add_command(compare)

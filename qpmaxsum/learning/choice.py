@@ -75,9 +75,14 @@ class NativeThenClarabel:
 def _cvxpy_master(solver: object, options: Mapping[str, Any] | None) -> Master:
     # A native fit never pays for importing cvxpy.
     from qpmaxsum.learning.cvxpy_master import CvxpyMaster
+    from qpmaxsum.learning.kept import KEPT
+    from qpmaxsum.learning.kept_master import KeptMaster
     from qpmaxsum.solvers.call import installed_solvers
 
     if not isinstance(solver, str) or solver.upper() not in installed_solvers():
         known = ", ".join(map(repr, ("auto", "native", *installed_solvers())))
         raise ValueError(f"solver={solver!r} is not one of {known}")
+    # A user's options are in cvxpy's terms.
+    if solver.upper() in KEPT and not options:
+        return KeptMaster(solver.upper())
     return CvxpyMaster(solver.upper(), options or {})

@@ -1,0 +1,65 @@
+"""`qpmaxsum compare`: a solver study."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+@click.command()
+@click.argument(
+    "study_file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@click.option(
+    "--suite",
+    type=click.Choice(["quick", "full"], case_sensitive=False),
+    help="A study of the package's own. They take about two and ten minutes.",
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="The folder for the results. A study that was stopped resumes there.",
+)
+@click.option("--solver", "solvers", multiple=True, help="Run only this solver. Repeatable.")
+@click.option(
+    "--formulation", "formulations", multiple=True, help="Run only this formulation. Repeatable."
+)
+@click.option("--time-limit", type=float, help="Seconds for each solve.")
+@click.option("--seed", type=click.IntRange(0), help="Of the suite's instances.  [default: 0]")
+def compare(
+    study_file: Path | None, suite: str | None, out: Path, seed: int | None, **overrides: Any
+) -> None:
+    """Compare solvers and formulations, and check every answer against the problem's data.
+
+    The study is a --suite, or a STUDY_FILE in TOML. The folder gets results.csv, report.html,
+    table.tex and figures.
+
+    Example: qpmaxsum compare --suite quick --out study
+    """
+    if (study_file is None) == (suite is None):
+        raise click.UsageError("give either a STUDY_FILE or --suite quick|full")
+    if study_file is not None and seed is not None:
+        raise click.UsageError("--seed goes with --suite; a STUDY_FILE has the key 'seed'")
+    from qpmaxsum.study import Study
+
+    study = Study.from_toml(study_file) if study_file else Study.suite(str(suite), seed or 0)
+    if overrides["solvers"]:
+        own = {each.name.casefold(): each for each in study._solvers}
+        overrides["solvers"] = [own.get(name.casefold(), name) for name in overrides["solvers"]]
+    study = replace(
+        study, **{k: value for k, value in overrides.items() if value not in (None, ())}
+    )
+    try:
+        results = study.run(out)
+    except KeyboardInterrupt:
+        click.echo(f"\nThe finished runs are in {out}. The same command resumes.", err=True)
+        raise SystemExit(130) from None
+    table, summary = results.table, results.summary().drop(columns=["success_rate", "shift"])
+    click.echo(f"\n{summary.to_string(index=False, float_format='{:.3g}'.format)}\n")
+    click.echo(
+        f"Verified runs: {table.verified.sum()} of {len(table)}. "
+        f"False claims of optimality: {len(results.false_claims())}.\n"
+        f"Saved {out / 'report.html'} and {out / 'results.csv'}"
+    )

@@ -1,0 +1,41 @@
+"""The software and the hardware that a study's times depend on."""
+
+import platform
+import re
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from qpmaxsum.solvers.call import installed_solvers
+
+_PACKAGES = ("qpmaxsum", "cvxpy", "highspy", "numba", "numpy", "scipy")
+# The other solvers' packages have their solvers' names.
+_SOLVER_PACKAGES = ("gurobipy", "ortools", "proxsuite", "pyscipopt", "cylp", "coptpy")
+
+
+def versions() -> dict[str, str]:
+    names = {*_PACKAGES, *_SOLVER_PACKAGES, *(name.lower() for name in installed_solvers())}
+    found = {
+        name: package.version
+        for name in sorted(names)
+        for package in list(metadata.distributions(name=name))[:1]
+    }
+    return {"python": platform.python_version(), **found}
+
+
+def hardware() -> dict[str, Any]:
+    return {
+        "system": f"{platform.system()} {platform.machine()}",
+        "processor": _processor(),
+        "cores": psutil.cpu_count(),
+        "memory_gb": round(psutil.virtual_memory().total / 1e9),
+    }
+
+
+def _processor() -> str:
+    """On Linux, `platform` does not know the model."""
+    listing = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
+    return model[1] if model else platform.processor()

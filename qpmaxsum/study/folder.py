@@ -1,0 +1,113 @@
+"""A study's folder: `study.json`, and one file in `runs/` for each finished run.
+
+Those are the record. `results.csv`, the report and the figures are made from them.
+"""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from qpmaxsum.study import environment
+from qpmaxsum.study.tables import COLUMNS, csv_line
+
+FORMAT_VERSION = 1
+_RECORD, _RUNS, _UNFINISHED = "study.json", "runs", ".unfinished"
+
+
+class Folder:
+    """`record` is `study.json`, and `rows` are the finished runs by their numbers."""
+
+    def __init__(self, path: Path) -> None:
+        if not (path / _RECORD).is_file():
+            raise ValueError(f"{path} is not a study's folder: it has no {_RECORD}")
+        self.path, self.record = path, _read(path / _RECORD, "format_version")
+        if self.record["format_version"] != FORMAT_VERSION:
+            raise ValueError(
+                f"{path} has format version {self.record['format_version']}, and this qpmaxsum "
+                f"reads version {FORMAT_VERSION}: upgrade it"
+            )
+        files = sorted((path / _RUNS).glob("[0-9]" * 6 + ".json"))
+        self.rows = {int(file.stem): _read(file, "status") for file in files}
+
+    @classmethod
+    def open(cls, path: Path, settings: dict[str, Any], n_runs: int) -> Self:
+        """A new folder, or one that was started with the same settings."""
+        machine = {"versions": environment.versions(), "hardware": environment.hardware()}
+        if not (path / _RECORD).exists():
+            path.mkdir(parents=True, exist_ok=True)
+            if any(not each.name.startswith(".") for each in path.iterdir()):
+                raise ValueError(f"{path} holds files but no study: choose a new or empty folder")
+            record = {"format_version": FORMAT_VERSION, "n_runs": n_runs, **machine}
+            write_whole(path / _RECORD, json.dumps(record | {"settings": settings}, indent=1))
+        folder = cls(path)
+        # Times from two machines or two versions cannot be ranked together.
+        is_finished = len(folder.rows) == n_runs
+        expected = {"settings": settings, "n_runs": n_runs} | ({} if is_finished else machine)
+        for part, now in expected.items():
+            if difference := _difference(folder.record.get(part), now, part):
+                raise ValueError(
+                    f"{path} holds another study: {difference}. "
+                    "Resume it as it was started, or choose another folder"
+                )
+        (path / _RUNS).mkdir(exist_ok=True)
+        folder.write_csv()
+        return folder
+
+    def save(self, number: int, row: dict[str, Any]) -> None:
+        row = {name: _for_json(value) for name, value in row.items()}
+        write_whole(self.path / _RUNS / f"{number:06d}.json", json.dumps(row, indent=1))
+        self.rows[number] = row
+        with (self.path / "results.csv").open("a", encoding="utf-8", newline="") as file:
+            file.write(csv_line(map(row.get, COLUMNS)))
+
+    def write_csv(self) -> None:
+        rows = (map(self.rows[number].get, COLUMNS) for number in sorted(self.rows))
+        write_whole(self.path / "results.csv", "".join(map(csv_line, [COLUMNS, *rows])))
+
+
+def write_whole(path: Path, text: str) -> None:
+    """The file is either as it was or complete, whenever the machine stops."""
+    unfinished = path.with_name(f"{_UNFINISHED}-{os.getpid()}")
+    with unfinished.open("w", encoding="utf-8", newline="") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    unfinished.replace(path)
+
+
+def _for_json(value: Any) -> Any:
+    """JSON has no NaN or ∞."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
+
+def _read(path: Path, required: str) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    if not isinstance(content, dict) or required not in content:
+        raise ValueError(f"{path} is not a study's file: it has no {required!r}")
+    return content
+
+
+def _difference(then: Any, now: Any, place: str) -> str:
+    """The first setting that differs. One that only a later version records is left out."""
+    if isinstance(then, dict) and isinstance(now, dict) and not place.endswith("options"):
+        parts = [(then[key], now.get(key), f"{place}.{key}") for key in then]
+    elif _is_named_list(then) and _is_named_list(now):
+        old, new = ([each["name"] for each in side] for side in (then, now))
+        parts = [(old, new, place)]
+        parts += [(a, b, f"{place}[{a['name']!r}]") for a, b in zip(then, now, strict=False)]
+    elif then == now:
+        return ""
+    else:
+        return f"{place.removeprefix('settings.')} was {then}, and is now {now}"
+    return next(filter(None, (_difference(*part) for part in parts)), "")
+
+
+def _is_named_list(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, dict) for each in value)

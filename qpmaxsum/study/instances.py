@@ -1,0 +1,114 @@
+"""The problems of a study."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Self
+
+import cvxpy as cp
+
+from qpmaxsum._checks import check_positive
+from qpmaxsum.constraints.working_set import WorkingSet
+from qpmaxsum.estimators.base import BaseSVM
+from qpmaxsum.solvers.model import Model
+from qpmaxsum.study.generators import FAMILIES, generate
+from qpmaxsum.study.names import as_tolerances, check_name, listed, spelled
+from qpmaxsum.study.trials import TRIALS
+from qpmaxsum.study.trials.base import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """One problem of a study.
+
+    Args:
+        name: What the results call it.
+        problem: A `MaxSumProblem`, a `WorkingSet`, a tuple (SVM estimator, X, y), or a
+            `formulations.Model` of an LP or a QP.
+        family: The name under which instances that differ in size are drawn together.
+        size: Its place on that drawing's axis.
+        seed: The seed that made it, for the record.
+        formulations: The only formulations to pose it in. By default, all that fit it.
+        tolerances: What to ask of the solvers, in place of the study's `tolerances`.
+    """
+
+    name: str
+    problem: Any = field(repr=False)
+    _: KW_ONLY
+    family: str | None = None
+    size: float | None = None
+    seed: int | None = None
+    formulations: Sequence[str] | None = None
+    tolerances: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        check_name("an instance's name", self.name)
+        if self.family is not None:
+            check_name("a family's name", self.family)
+        if self.size is not None:
+            check_positive("size", self.size)
+        problem = _checked(self.problem, self.name)
+        fitting = [name for name, t in TRIALS.items() if isinstance(problem, t.problem_types)]
+        if not fitting:
+            raise TypeError(
+                f"instance {self.name!r} is a {type(problem).__name__}, not a MaxSumProblem, "
+                "a WorkingSet, a tuple (SVM estimator, X, y) or a Model"
+            )
+        given = fitting if self.formulations is None else listed("formulations", self.formulations)
+        chosen = {spelled(f"formulation for {self.name!r}:", each, fitting) for each in given}
+        object.__setattr__(self, "problem", problem)
+        object.__setattr__(self, "formulations", tuple(each for each in fitting if each in chosen))
+        if self.tolerances is not None:
+            object.__setattr__(self, "tolerances", as_tolerances(self.tolerances))
+
+    @classmethod
+    def generated(
+        cls,
+        family: str,
+        size: int,
+        seed: int = 0,
+        *,
+        formulations: Sequence[str] | None = None,
+        tolerances: Sequence[float] | None = None,
+    ) -> Self:
+        """A seeded problem of one of the package's families, which an unknown name lists."""
+        family = spelled("family", family, FAMILIES)
+        return cls(
+            f"{family}-{size}" + (f"-seed{seed}" if seed else ""),
+            generate(family, size, seed),
+            family=family,
+            size=size,
+            seed=seed,
+            formulations=formulations,
+            tolerances=tolerances,
+        )
+
+
+def _checked(problem: Any, name: str) -> Any:
+    if isinstance(problem, tuple) and len(problem) == 3 and isinstance(problem[0], BaseSVM):
+        problem = Fit(*problem)
+    is_confined = (isinstance(problem, WorkingSet) and problem._examples.extra) or (
+        isinstance(problem, Fit) and getattr(problem.estimator, "extra_constraints", None)
+    )
+    if is_confined:
+        raise ValueError(
+            f"instance {name!r} has extra_constraints, whose bounds rest on a solver's word: "
+            "if they are linear, give its QP as formulations.svm_primal(working_set)"
+        )
+    if not isinstance(problem, Model):
+        return problem
+    linear = cp.constraints.Inequality | cp.constraints.Equality
+    constraints, objective = problem.constraints.values(), problem.problem.objective
+    is_plain = all(isinstance(each, linear) and each.expr.is_affine() for each in constraints)
+    if not (is_plain and objective.is_dcp() and objective.expr.is_quadratic()):
+        raise ValueError(
+            f"instance {name!r} needs a convex linear or quadratic objective and linear "
+            "constraints, so that its optimality conditions can be checked"
+        )
+    for variable in problem.variables.values():
+        if variable.num_attributes:
+            raise ValueError(
+                f"variable {variable.name()!r} of instance {name!r} is integer or has bounds of "
+                "its own, which have no multipliers to check: write bounds as constraints"
+            )
+    # A solved problem holds its solver, which cannot be sent to a worker.
+    return Model(objective, problem.constraints)

@@ -1,0 +1,25 @@
+"""Compiling the inner loops before any run's clock starts."""
+
+import highspy
+
+from qpmaxsum.oracles.solve import solve
+from qpmaxsum.study.generators import FAMILIES, generate
+from qpmaxsum.study.trials.base import Fit
+
+
+def load_kernels() -> None:
+    """Solve one tiny problem with each compiled method."""
+    for name, oracles in {
+        "tree": ("tree", "exhaustive"),
+        "supermodular_grid": ("mincut",),
+        "frustrated_grid": ("trws", "search"),
+    }.items():
+        for oracle in oracles:
+            solve(generate(name, 3, 0), oracle)
+    for name, family in FAMILIES.items():
+        if isinstance(tiny := generate(name, family.smallest, 0), Fit):
+            svm = tiny.estimator.set_params(solver="native", max_iter=3, verbose=False)
+            # Writing out the rows has a loop of its own.
+            _ = svm.fit(tiny.X, tiny.y).working_set_.z
+    # A forked worker would wait for ever on threads that HiGHS had started here.
+    highspy.Highs.resetGlobalScheduler(True)

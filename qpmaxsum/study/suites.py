@@ -1,0 +1,81 @@
+"""The package's own studies."""
+
+from typing import Any, NamedTuple
+
+from qpmaxsum.study.instances import Instance
+from qpmaxsum.study.names import spelled
+
+_BY_ROUNDS = ("cutting_plane", "replay_cold", "replay_warm")
+
+
+class Suite(NamedTuple):
+    """`swept` instances run at all of `tolerances`, and the others at the first."""
+
+    sizes: dict[str, tuple[int, ...]]
+    swept: set[str]
+    tolerances: tuple[float, ...]
+    time_limit: float
+    repeats: int
+
+
+SUITES = {
+    "quick": Suite(
+        sizes={
+            "tree": (20, 60),
+            "supermodular_grid": (3, 6),
+            "potts_grid": (3, 6),
+            "frustrated_grid": (3, 6),
+            "dense": (6,),
+            "sudoku": (30,),
+            "problem4": (4, 8),
+            "problem5": (4,),
+            "problem6": (4,),
+        },
+        swept={"frustrated_grid-6", "problem4-4"},
+        tolerances=(1e-6, 1e-2),
+        time_limit=1.0,
+        repeats=2,
+    ),
+    "full": Suite(
+        sizes={
+            "tree": (40, 200, 1000),
+            "supermodular_grid": (5, 10, 20),
+            "potts_grid": (5, 10, 20),
+            "frustrated_grid": (5, 10, 20),
+            "dense": (6, 12, 24),
+            "sudoku": (30, 50),
+            "problem4": (6, 30, 300),
+            "problem4_wide": (5, 50),
+            "problem5": (6, 30, 300),
+            "problem5_images": (10, 30),
+            "problem6": (6, 30, 150),
+        },
+        swept={"potts_grid-10", "frustrated_grid-10", "problem4-30"},
+        tolerances=(1e-6, 1e-4, 1e-2),
+        time_limit=2.0,
+        repeats=3,
+    ),
+}
+# Beyond this many examples, a fully written QP is only a wait for the time limit.
+_MOST_WRITTEN_EXAMPLES = 30
+
+
+def suite_settings(name: str, seed: int) -> dict[str, Any]:
+    suite = SUITES[spelled("suite", name, SUITES)]
+    instances = [
+        Instance.generated(
+            family,
+            size,
+            seed,
+            formulations=_formulations(family, size),
+            tolerances=suite.tolerances if f"{family}-{size}" in suite.swept else None,
+        )
+        for family, sizes in suite.sizes.items()
+        for size in sizes
+    ]
+    return {"instances": instances, "time_limit": suite.time_limit, "repeats": suite.repeats}
+
+
+def _formulations(family: str, size: int) -> tuple[str, ...] | None:
+    is_large = family.endswith(("_wide", "_images")) or size > _MOST_WRITTEN_EXAMPLES
+    return _BY_ROUNDS if family.startswith("problem") and is_large else None

@@ -1,0 +1,17 @@
+"""The formulations: how each poses an instance to a solver, and checks the answer."""
+
+from qpmaxsum.study.trials.base import Trial
+from qpmaxsum.study.trials.fits import CuttingPlane
+from qpmaxsum.study.trials.labeling import Labeling
+from qpmaxsum.study.trials.models import Dual, GivenModel, MinHeight, Primal, Relaxation
+from qpmaxsum.study.trials.replay import ColdReplay, WarmReplay
+
+TRIALS: dict[str, Trial] = {
+    trial.name: trial
+    for trial in (
+        *(Relaxation(), MinHeight(), Labeling()),
+        *(Primal(), Dual(), CuttingPlane()),
+        *(ColdReplay(), WarmReplay()),
+        GivenModel(),
+    )
+}

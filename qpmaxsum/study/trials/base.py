@@ -1,0 +1,77 @@
+"""What a study asks of a formulation."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from qpmaxsum.estimators.training import Training
+from qpmaxsum.learning.task import Task
+from qpmaxsum.study.solvers import Solver
+from qpmaxsum.study.verification import Check
+
+
+class Fit(NamedTuple):
+    """A learning problem: an estimator and its training data."""
+
+    estimator: Any
+    X: Any
+    y: Any
+
+    def training(self) -> Training:
+        return clone(self.estimator)._training(self.X, self.y)
+
+    def task(self) -> Task:
+        return self.training().task(self.estimator.C, threads=1)
+
+
+class NotApplicableError(Exception):
+    """The method does not take this problem, which is no fault of either."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A solver's answer, not yet checked. A stage that a method does not have takes NaN seconds.
+
+    `status` is "optimal" if the solver claims an optimum, and `method` says what ran.
+    """
+
+    status: str
+    answer: Any
+    method: str
+    solve_seconds: float
+    build_seconds: float = np.nan
+    compile_seconds: float = np.nan
+    iterations: int | None = None
+    reason: str = ""
+
+    @property
+    def seconds(self) -> float:
+        return float(np.nansum([self.build_seconds, self.compile_seconds, self.solve_seconds]))
+
+
+class Trial(ABC):
+    """One formulation. It keeps no state, and all but `suits` runs in a worker."""
+
+    name: ClassVar[str]
+    meaning: ClassVar[str]
+    problem_types: ClassVar[tuple[type, ...]]
+
+    @abstractmethod
+    def suits(self, solver: Solver, problem: Any) -> bool:
+        """Whether to plan a run at all."""
+
+    @abstractmethod
+    def takes_tolerance(self, solver: Solver) -> bool: ...
+
+    def prepare(self, problem: Any, time_limit: float, verify_tolerance: float) -> Any:
+        """The data that all solvers' runs share. This is done once, and is not timed."""
+        return problem
+
+    @abstractmethod
+    def solve(self, data: Any, solver: Solver, tolerance: Any, deadline: float) -> Outcome: ...
+
+    @abstractmethod
+    def check(self, data: Any, answer: Any) -> Check: ...

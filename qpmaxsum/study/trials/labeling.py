@@ -1,0 +1,71 @@
+"""The max-sum problem itself, for the oracles."""
+
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qpmaxsum._clock import now
+from qpmaxsum.maxsum.problem import MaxSumProblem
+from qpmaxsum.oracles.solve import ORACLES, solve
+from qpmaxsum.study.solvers import Solver
+from qpmaxsum.study.trials.base import NotApplicableError, Outcome, Trial
+from qpmaxsum.study.verification import Check, check_labeling
+
+# Cheapest first. Each is asked only while the gap is open.
+_REFEREES = ("trws", "lp", "milp")
+
+
+class Refereed(NamedTuple):
+    problem: MaxSumProblem
+    upper_bound: float
+
+
+class Labeling(Trial):
+    """A cut or a search leaves no multipliers to check, so other methods must confirm its bound."""
+
+    name, problem_types = "labeling", (MaxSumProblem,)
+    meaning = "the best labeling, which is harder than the LP where that is loose"
+
+    def suits(self, solver: Solver, problem: Any) -> bool:
+        if callable(solver.method):
+            return solver.formulations is not None
+        return solver.method in ORACLES
+
+    def takes_tolerance(self, solver: Solver) -> bool:
+        return callable(solver.method)
+
+    def prepare(self, problem: Any, time_limit: float, verify_tolerance: float) -> Refereed:
+        bound = problem.height()
+        for oracle in _REFEREES:
+            if _objection(problem, oracle):
+                continue
+            found = solve(problem, oracle, 2 * time_limit)
+            bound = min(bound, found.upper_bound)
+            if check_labeling(problem, found.labels, bound).error <= verify_tolerance / 2:
+                break
+        return Refereed(problem, bound)
+
+    def solve(self, data: Refereed, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
+        method = solver.method
+        if isinstance(method, str) and (objection := _objection(data.problem, method)):
+            raise NotApplicableError(objection)
+        started = perf_counter()
+        if callable(method):
+            found = method(data.problem, tolerance)
+        else:
+            found = solve(data.problem, str(method), max(deadline - now(), 0))
+        seconds = perf_counter() - started
+        status = "optimal" if found.is_optimal else "open_gap"
+        name = solver.name if callable(method) else str(method)
+        return Outcome(status, (found.labels, found.upper_bound), name, seconds)
+
+    def check(self, data: Refereed, answer: Any) -> Check:
+        labels, own_bound = answer
+        return check_labeling(data.problem, labels, float(np.max([own_bound, data.upper_bound])))
+
+
+def _objection(problem: MaxSumProblem, name: str) -> str:
+    graphs, _, tables = problem._flat
+    oracle = ORACLES[name](graphs)
+    return "" if oracle.accepts(tables).all() else oracle.objection(0, tables)
