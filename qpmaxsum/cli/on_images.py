@@ -1,5 +1,6 @@
 """`fit`, `predict` and `evaluate` on images and masks."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,14 +14,13 @@ from qpmaxsum._arrays import Array
 from qpmaxsum.cli.common import progress, refuse_options
 from qpmaxsum.cli.job import Confusion, Lesson, Options, counted, listed
 from qpmaxsum.io.files import replacing
-from qpmaxsum.io.image_recipe import ImageRecipe, enlarged, read_pair, working_size
+from qpmaxsum.io.image_recipe import FEW_LABELS, ImageRecipe, enlarged, read_pair, working_size
 from qpmaxsum.io.images import colours, find_images, match_images, open_upright
 from qpmaxsum.model.labels import encode
+from qpmaxsum.oracles.solve import OpenGapWarning
 
 # The loss is a sum over pixels, so the default C is this price divided by their number.
 _PRICE_OF_ALL_PIXELS = 2000
-# A minimum cut needs (K − 1)² arcs for each edge, and more labels seldom have a natural order.
-_MOST_SUPERMODULAR_LABELS = 4
 _OVERLAY_PIXELS = 4_000_000
 
 
@@ -31,13 +31,14 @@ def lesson(data: Path, options: Options) -> Lesson:
     )
     n_pixels, labels = sum(sample.n_nodes for sample in X), recipe.labels.tolist()
     defaults = {"C": float(f"{_PRICE_OF_ALL_PIXELS / n_pixels:.1g}"), "labels": recipe.labels}
-    if len(labels) <= _MOST_SUPERMODULAR_LABELS:
+    # A minimum cut needs (K − 1)² arcs for each edge, and many labels seldom have a natural order.
+    if len(labels) <= FEW_LABELS:
         defaults["constraint"] = "supermodular"
     else:
         defaults["pairwise"] = "potts"
     summary = (
         f"{counted(len(X), 'image')} with {n_pixels:,} labelled pixels; "
-        f"any of over {recipe.pixels:,} pixels is shrunk (see --pixels)\n{listed('label', labels)}"
+        f"any of over {recipe.pixels:,} pixels is shrunk (see --pixels)\n{listed('label', sorted(labels))}"
     )
     return Lesson(recipe, X, y, defaults, summary)
 
@@ -49,7 +50,7 @@ def predict(estimator: Any, data: Path, out: Path | None, options: Options) -> N
     if out is None:
         raise ValueError("name a folder for the masks with --out")
     overlays, style = options["overlays"], estimator.recipe_.style
-    paths = list(find_images(data).values())
+    paths, segmenter = list(find_images(data).values()), _Segmenter(estimator)
     for folder in filter(None, (out, overlays)):
         if folder.resolve() == paths[0].parent.resolve():
             raise ValueError(f"cannot write to {folder}: it holds the images")
@@ -59,13 +60,14 @@ def predict(estimator: Any, data: Path, out: Path | None, options: Options) -> N
             outputs.enter_context(_folder(folder))
         for path in progress(paths, "images"):
             image = open_upright(path)
-            codes = _codes(estimator, image, path)
+            codes = segmenter.codes(image, path)
             scratch = outputs.enter_context(replacing(out / f"{path.stem}{style.suffix}"))
             kind = "TIFF" if style.suffix in (".tif", ".tiff") else "PNG"
             style.image(codes, estimator.classes_).save(scratch, kind, compression="tiff_lzw")
             if overlays is not None:
                 scratch = outputs.enter_context(replacing(overlays / f"{path.stem}.png"))
                 _overlay(image, path, codes, estimator).save(scratch)
+    segmenter.warn_of_gaps()
     also = "" if overlays is None else f", and overlays in {overlays}"
     click.echo(f"Saved {counted(len(paths), 'mask')} in {out}{also}")
 
@@ -74,14 +76,16 @@ def confusion(estimator: Any, data: Path, options: Options) -> Confusion:
     refuse_options(options, ("masks", "void"), "images")
     recipe, classes, counts = estimator.recipe_, estimator.classes_.tolist(), Confusion()
     void = recipe.void if options["void"] is None else recipe.style.label(options["void"])
+    segmenter = _Segmenter(estimator)
     for image_path, mask_path in progress(match_images(data, _masks(options)), "images"):
         image, mask = read_pair(image_path, mask_path)
-        labels, codes = recipe.style.labels(mask), _codes(estimator, image, image_path)
+        labels, codes = recipe.style.labels(mask), segmenter.codes(image, image_path)
         tally = np.bincount((mask.codes.astype(np.uint16) * len(classes) + codes).ravel())
         for pair in np.flatnonzero(tally).tolist():
             true, predicted = divmod(pair, len(classes))
             if labels[true] not in (void, recipe.void):
                 counts[labels[true], classes[predicted]] += int(tally[pair])
+    segmenter.warn_of_gaps()
     return counts
 
 
@@ -91,11 +95,28 @@ def _masks(options: Options) -> Path:
     return options["masks"]
 
 
-def _codes(estimator: Any, image: Image.Image, path: Path) -> Array:
-    """Each pixel's place in `classes_`, at the image's full size."""
-    [labels] = estimator.predict([estimator.recipe_._sample_of(image, path)])
-    codes = encode(labels.ravel(), estimator.classes_, np.array([0, labels.size]))
-    return enlarged(codes.reshape(labels.shape).astype(np.uint8), image.size)
+class _Segmenter:
+    """Labels one image at a time, so that memory does not grow with the folder."""
+
+    def __init__(self, estimator: Any) -> None:
+        self._estimator = estimator
+        self._unproved: list[Path] = []
+
+    def codes(self, image: Image.Image, path: Path) -> Array:
+        """Each pixel's place in `classes_`, at the image's full size."""
+        estimator = self._estimator
+        sample = estimator.recipe_._sample_of(image, path)
+        with warnings.catch_warnings(record=True, action="always", category=OpenGapWarning) as seen:
+            [labels] = estimator.predict([sample])
+        if any(warning.category is OpenGapWarning for warning in seen or ()):
+            self._unproved.append(path)
+        codes = encode(labels.ravel(), estimator.classes_, np.array([0, labels.size]))
+        return enlarged(codes.reshape(labels.shape).astype(np.uint8), image.size)
+
+    def warn_of_gaps(self) -> None:
+        if names := [path.name for path in self._unproved]:
+            message = f"the oracle left a gap on {listed('image', names, 3)}"
+            warnings.warn(f"{message}; a better labeling may exist", OpenGapWarning, stacklevel=2)
 
 
 @contextmanager

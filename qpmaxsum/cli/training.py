@@ -26,11 +26,11 @@ def make_estimator(lesson: Lesson, options: Mapping[str, Any]) -> Any:
     refuse_options(options, estimator.get_params(), "a table without --sequence or --edges")
     given = {name: value for name, value in options.items() if value is not None}
     defaults = dict(lesson.options)
-    if given.keys() & {"constraint", "pairwise"}:
-        # The default form of the tables suits only the default constraint, and the reverse.
+    # Potts tables of three labels cannot be supermodular, so a default gives way to the user.
+    if given.get("constraint") == "supermodular":
         defaults.pop("pairwise", None)
-        if given.get("pairwise") == "potts":
-            defaults.pop("constraint", None)
+    if given.get("pairwise") == "potts" and len(defaults.get("labels", ())) > 2:
+        defaults.pop("constraint", None)
     chosen = {name: None if value == "none" else value for name, value in given.items()}
     return estimator.set_params(**defaults | chosen)
 

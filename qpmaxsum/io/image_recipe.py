@@ -21,6 +21,7 @@ from qpmaxsum.model.samples import Sample
 
 # Images shrink until the whole training set has about this many pixels, within these sizes.
 _TRAINING_PIXELS, _FEWEST_PIXELS, _MOST_PIXELS = 1_000_000, 12_000, 2**17
+FEW_LABELS, _FEWEST_WITH_MANY_LABELS = 4, 2700
 _SCALES = (1.5, 5.0)
 _CONTRAST_QUANTILES = (0.5, 0.8, 0.95)
 _BRIGHTNESS_AND_TINTS = np.array([[1 / 3, 1, 0.5], [1 / 3, -1, 0.5], [1 / 3, 0, -1]])
@@ -60,20 +61,19 @@ class ImageRecipe:
         Args:
             images, masks: The folders.
             void: An index or colour whose pixels are left out of the graph.
-            pixels: The size to shrink larger images to. By default it falls with their number.
+            pixels: The size to shrink larger images to. By default it falls with the number of
+                images, and of labels.
         """
         pairs = match_images(images, masks)
-        if pixels is None:
-            pixels = min(max(_TRAINING_PIXELS // len(pairs), _FEWEST_PIXELS), _MOST_PIXELS)
-        check_count("pixels", pixels)
-        pictures, small_masks = [], []
-        for image_path, mask_path in pairs:
-            image, mask = read_pair(image_path, mask_path)
-            pictures.append(colours(image, working_size(image, pixels), image_path))
-            small_masks.append(mask.resized(working_size(image, pixels)))
+        limit = _default_pixels(len(pairs), 1) if pixels is None else pixels
+        check_count("pixels", limit)
+        pictures, small_masks = _read_shrunk(pairs, limit)
         style = MaskStyle.of(small_masks)
         void = None if void is None else style.label(void)
         labels, truths = _number_labels(small_masks, style, void)
+        if pixels is None and (fewer := _default_pixels(len(pairs), len(labels))) < limit:
+            limit, (pictures, small_masks) = fewer, _read_shrunk(pairs, fewer)
+            labels, truths = _number_labels(small_masks, style, void)
 
         moments = np.zeros((2, 1))
         for picture in pictures:
@@ -84,7 +84,7 @@ class ImageRecipe:
         contrasts = np.quantile(differences if differences.size else [0.0], _CONTRAST_QUANTILES)
         # A feature that varies only by rounding would be blown up into noise.
         spread = np.where(spread > 1e-6 * np.abs(moments[0]).max(), spread, 1.0)
-        recipe = cls(style, labels, void, pixels, _SCALES, moments[0], spread, contrasts)
+        recipe = cls(style, labels, void, limit, _SCALES, moments[0], spread, contrasts)
 
         used = [(p, t) for p, t in zip(pictures, truths, strict=True) if t.max() >= 0]
         X = [recipe._sample(picture, truth >= 0) for picture, truth in used]
@@ -114,6 +114,21 @@ class ImageRecipe:
             sparse.csr_array(one_hot, shape=(len(table), 2 * n_classes)),
             shape=kept.shape if kept.all() else None,
         )
+
+
+def _default_pixels(n_images: int, n_labels: int) -> int:
+    pixels = min(max(_TRAINING_PIXELS // n_images, _FEWEST_PIXELS), _MOST_PIXELS)
+    # An edge's work grows with the square of the number of labels.
+    return max(int(pixels * min(1, (FEW_LABELS / n_labels) ** 2)), _FEWEST_WITH_MANY_LABELS)
+
+
+def _read_shrunk(pairs: list[tuple[Path, Path]], pixels: int) -> tuple[list[Array], list[Mask]]:
+    pictures, masks = [], []
+    for image_path, mask_path in pairs:
+        image, mask = read_pair(image_path, mask_path)
+        pictures.append(colours(image, working_size(image, pixels), image_path))
+        masks.append(mask.resized(working_size(image, pixels)))
+    return pictures, masks
 
 
 def read_pair(image_path: Path, mask_path: Path) -> tuple[Image.Image, Mask]:

@@ -71,6 +71,17 @@ def test_void_pixels_are_not_scored():
     assert (scores["labels"], scores["count"]) == ([0, 2], counts[[0, 2]].tolist())
 
 
+@pytest.mark.filterwarnings("always")
+def test_open_gaps_give_one_warning_that_names_the_images():
+    write_scenes(Path())
+    run("fit", "images", "--masks", "masks", "-o", "model", *NATIVE)
+    svm = qm.load("model").set_params(constraint=None, oracle="trws")
+    svm.pairwise_coef_[:] = np.random.default_rng(0).normal(0, 50, svm.pairwise_coef_.shape)
+    qm.save(svm, "frustrated")
+    [line] = run("predict", "frustrated", "images", "-o", "out").stderr.splitlines()
+    assert "left a gap on 3 images: 0.png, 1.png, 2.png" in line
+
+
 def test_a_failed_prediction_changes_no_file():
     write_scenes(Path())
     run("fit", "images", "--masks", "masks", "-o", "model", *NATIVE)

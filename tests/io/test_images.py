@@ -76,6 +76,20 @@ def test_labels_are_ordered_by_which_touch(tmp_path):
     assert ImageRecipe.learn(*folders)[0].labels.tolist() == [5, 9, 7]
 
 
+def test_many_labels_shrink_the_images_further(tmp_path):
+    Image.new("RGB", (200, 200)).save(tmp_path / "image.png")
+    shapes = []
+    for n_labels in 4, 20:
+        stripes = np.arange(200)[:, None].repeat(200, axis=1) * n_labels // 200
+        Image.fromarray(stripes.astype(np.uint8)).save(tmp_path / "mask.png")
+        recipe, [sample], [labels] = ImageRecipe.learn(
+            tmp_path / "image.png", tmp_path / "mask.png"
+        )
+        assert sample.shape == labels.shape == recipe.sample(tmp_path / "image.png").shape
+        shapes.append(sample.shape)
+    assert shapes == [(200, 200), (72, 72)]
+
+
 def promise_size(path, side):
     content = bytearray(path.read_bytes())
     content[16:24] = struct.pack(">II", side, side)
