@@ -35,13 +35,13 @@ solver = pytoulbar2.CFN(resolution=7, verbose=-1)
 started = time.perf_counter()
 solver.Read(sys.argv[1])
 labels = (solver.Solve(timeLimit=int(sys.argv[2])) or [[]])[0]
-print("\\n", time.perf_counter() - started, int(solver.Limit is None), *labels)
+print("\\n", time.perf_counter() - started, *labels)
 """
 
 
 def uai() -> None:
     warnings.simplefilter("ignore", qm.OpenGapWarning)
-    for name in "Grids_11.uai", "ChestClinic.uai", "simple5.uai":
+    for name in "Grids_11.uai", "ChestClinic.uai", "Segmentation_11.uai":
         qm.solve(qm.read_uai(data.FOLDER / "uai" / name))
     for name, optimum in OPTIMA.items():
         started = perf_counter()
@@ -59,6 +59,8 @@ def uai() -> None:
 def _toulbar2(path: Path, problem: qm.MaxSumProblem) -> str:
     command = [sys.executable, "-c", _TOULBAR2, str(path), str(TIME_LIMIT)]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    seconds, proved, *labels = map(float, output.splitlines()[-1].split())
+    seconds, *labels = map(float, output.splitlines()[-1].split())
+    # Its search ends before the limit only with a proof.
+    proved = seconds < TIME_LIMIT
     value = f"{problem.quality(labels):.6f}" if labels else "no labeling"
     return f"{value}, {'proved' if proved else 'not proved'}, {seconds:.3g} s"

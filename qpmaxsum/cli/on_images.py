@@ -38,7 +38,8 @@ def lesson(data: Path, options: Options) -> Lesson:
         defaults["pairwise"] = "potts"
     summary = (
         f"{counted(len(X), 'image')} with {n_pixels:,} labelled pixels; "
-        f"any of over {recipe.pixels:,} pixels is shrunk (see --pixels)\n{listed('label', sorted(labels))}"
+        f"any of over {recipe.pixels:,} pixels is shrunk (see --pixels)\n"
+        f"{listed('label', sorted(labels))}"
     )
     return Lesson(recipe, X, y, defaults, summary)
 
