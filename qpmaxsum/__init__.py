@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qpmaxsum import datasets, formulations, io, plot, study
+    from qpmaxsum import datasets, duals, formulations, io, plot, study
     from qpmaxsum.constraints.working_set import WorkingSet
     from qpmaxsum.estimators.multiclass import MulticlassSVM
     from qpmaxsum.estimators.multilabel import MultilabelSVM
@@ -31,6 +31,7 @@ __all__ = [
     "Solution",
     "WorkingSet",
     "datasets",
+    "duals",
     "formulations",
     "io",
     "k_best",

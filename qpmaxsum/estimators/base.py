@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -140,6 +141,8 @@ class BaseSVM(LinearModel):
         self.objective_, self.lower_bound_ = bounds.best.objective, bounds.lower_bound
         self.status_ = bounds.status or "interrupted"
         self.working_set_ = bounds.working_set
+        # For `duals`. The working set holds the user's constraints, which cannot be pickled.
+        self._trained_on = replace(training, extra=None)
         self.n_iter_, self.solver_ = len(bounds.history), master.name
 
     @property

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._clock import now
+from qpmaxsum._html import html_table
 from qpmaxsum.constraints.working_set import WorkingSet
 
 HISTORY = (
@@ -46,6 +47,18 @@ class Round:
     def gap(self) -> float:
         """The relative duality gap, which `tol` limits."""
         return relative_gap(self.lower_bound, self.objective)
+
+    def _repr_html_(self) -> str:
+        header = "lower bound", "objective", "gap", "rows", "added", "status"
+        counts = len(self.working_set), self.added
+        row = (
+            self.lower_bound,
+            self.objective,
+            f"{self.gap:.2g}",
+            *counts,
+            self.status or "going on",
+        )
+        return html_table(f"Round {self.number}", [row], header)
 
 
 def relative_gap(lower_bound: float, objective: float) -> float:

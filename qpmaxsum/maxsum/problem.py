@@ -18,6 +18,7 @@ from qpmaxsum._arrays import (
 )
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.consistency import strike_unsupported
+from qpmaxsum.maxsum.display import problem_html
 from qpmaxsum.maxsum.graphs import Graphs, as_edges, find_bad_edge
 from qpmaxsum.maxsum.supermodularity import supermodular_tables
 
@@ -181,6 +182,9 @@ class MaxSumProblem:
         labels = f"{most}" if fewest == most else f"{fewest} to {most}"
         edges = len(self._graphs.edges)
         return f"<MaxSumProblem: {self.n_nodes} nodes, {edges} edges, {labels} labels>"
+
+    def _repr_html_(self) -> str:
+        return problem_html(repr(self).strip("<>"), *self._flat)
 
     def _by_node(self, vector: FloatArray) -> Blocks:
         counts = self.label_counts

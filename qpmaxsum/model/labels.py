@@ -56,6 +56,14 @@ def find_classes(flat: Array, labels: Any = None) -> Array:
     return classes
 
 
+def label_names(classes: Any, n_labels: int) -> Array:
+    """What to call the labels 0 to K − 1 of a max-sum problem."""
+    names = find_classes(np.arange(n_labels), classes)
+    if len(names) != n_labels:
+        raise ValueError(f"there are {n_labels} labels, but classes names {len(names)}")
+    return names
+
+
 def encode(flat: Array, classes: Array, node_start: IntArray) -> IntArray:
     """Each label's place in `classes`."""
     places = {label: place for place, label in enumerate(classes.tolist())}

@@ -1,6 +1,17 @@
 """Pictures. Each function draws on the axes given, or on new ones, and returns them."""
 
-from qpmaxsum.plot.images import labeling
-from qpmaxsum.plot.rounds import bounds
+from qpmaxsum.plot.images import labeling, marginals, rivals
+from qpmaxsum.plot.problems import problem, transformation
+from qpmaxsum.plot.rounds import bounds, multipliers
+from qpmaxsum.plot.tables import table
 
-__all__ = ["bounds", "labeling"]
+__all__ = [
+    "bounds",
+    "labeling",
+    "marginals",
+    "multipliers",
+    "problem",
+    "rivals",
+    "table",
+    "transformation",
+]

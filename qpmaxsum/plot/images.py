@@ -5,10 +5,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
-from qpmaxsum.model.labels import as_label_array, encode, find_classes
-from qpmaxsum.plot.style import axes_or_new, label_colours
+from qpmaxsum._checks import check_count
+from qpmaxsum.model.labels import as_label_array, encode, find_classes, label_names
+from qpmaxsum.plot.style import as_text, axes_or_new, label_colours, row_of_axes
+
+# How many stripes a cell is cut into, and the most cells a side that still get outlines.
+_STRIPES, _MOST_OUTLINED = 24, 50
 
 
 def labeling(
@@ -25,3 +30,85 @@ def labeling(
     ax.imshow(codes, cmap=colours, vmin=-0.5, vmax=len(known) - 0.5, interpolation="nearest")
     ax.set(xticks=[], yticks=[])
     return ax
+
+
+def marginals(
+    marginals: ArrayLike, classes: Sequence[Any] | None = None, ax: Axes | None = None
+) -> Axes:
+    """An LP's (H, W, K) marginals. Each cell is divided between its labels by their shares.
+
+    For a grid's `solution`, that is `solution.marginals.reshape(H, W, -1)`.
+    """
+    shares = np.asarray(marginals, dtype=float)
+    if shares.ndim != 3 or shares.size == 0:
+        raise ValueError(f"marginals must have shape (H, W, K), not {shares.shape}")
+    if not (np.allclose(shares.sum(axis=2), 1, atol=1e-3) and shares.min() > -1e-3):
+        raise ValueError("each cell's marginals must be at least 0, and sum to 1")
+    height, width, n_labels = shares.shape
+    names, ends = label_names(classes, n_labels), shares.cumsum(axis=2)[..., :-1]
+    stripes = [(ends < (stripe + 0.5) / _STRIPES).sum(axis=2) for stripe in range(_STRIPES)]
+    ax = labeling(np.stack(stripes, axis=2).reshape(height, -1), range(n_labels), ax)
+    ax.images[-1].set_extent((0, width, height, 0))
+    if max(height, width) <= _MOST_OUTLINED:
+        ax.vlines(range(1, width), 0, height, color="white", linewidth=1)
+        ax.hlines(range(1, height), 0, width, color="white", linewidth=1)
+    _key(ax, names)
+    return ax
+
+
+def rivals(
+    svm: Any, example: int, image: ArrayLike, count: int = 3, axes: Sequence[Axes] | None = None
+) -> list[Axes]:
+    """A training image, its truth, and the rivals that have its largest multipliers.
+
+    Args:
+        svm: A fitted SVM.
+        example: The image's number in the training set.
+        image: What to show first, as (H, W) or (H, W, 3) values.
+        count: How many rivals to make room for. The example may have fewer.
+        axes: `count` + 2 axes.
+    """
+    from qpmaxsum.duals.fit import Fit
+
+    check_count("count", count)
+    fit, pixels = Fit.of(svm), np.asarray(image)
+    working_set, classes, shape = fit.working_set, fit.training.classes, pixels.shape[:2]
+    if fit.training.constraint == "strictly_trivial":
+        raise ValueError("under constraint='strictly_trivial' no rival is a whole labeling")
+    if example not in range(len(working_set.C)):
+        raise ValueError(f"there is no example {example!r}: the fit had {len(working_set.C)}")
+    truth = fit.truth(example)
+    if pixels.ndim not in (2, 3) or np.prod(shape) != len(truth):
+        raise ValueError(
+            f"example {example} has {len(truth)} nodes, but the image is {pixels.shape}"
+        )
+    rows = fit.active(1e-4)
+    rows = rows[working_set.example[rows] == example]
+    rows = rows[np.argsort(-working_set.multipliers[rows], kind="stable")]
+
+    panels = row_of_axes(axes, count + 2, (2.4, 0.9 + 2.2 * min(shape[0] / shape[1], 2)))
+    panels[0].imshow(pixels, cmap="gray", interpolation="nearest")
+    panels[0].set(title=f"example {example}", xticks=[], yticks=[])
+    labeling(truth.reshape(shape), range(len(classes)), panels[1]).set_title("truth")
+    _key(panels[1], classes)
+    for ax, row in zip(panels[2:], rows, strict=False):
+        labeling(fit.rival_marginals(row).argmax(axis=1).reshape(shape), range(len(classes)), ax)
+        ax.set_title(f"loss {working_set.b[row]:.4g}, α = {working_set.multipliers[row]:.2g}")
+    for ax in panels[2 + len(rows) :]:
+        ax.set_axis_off()
+    return panels
+
+
+def _key(ax: Axes, names: Any) -> None:
+    colours = label_colours(len(names))
+    ax.legend(
+        [Patch(color=colours(label)) for label in range(len(names))],
+        list(map(as_text, names)),
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        ncols=min(len(names), 4),
+        frameon=False,
+        fontsize=8,
+        handlelength=1,
+        columnspacing=1,
+    )

@@ -1,11 +1,16 @@
 """A fit, round by round."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from qpmaxsum.plot.style import BLUE, GREY, VERMILION, axes_or_new
+
+if TYPE_CHECKING:
+    from qpmaxsum.learning.certificate import Round
 
 
 def bounds(estimator: Any, ax: Axes | None = None) -> Axes:
@@ -24,4 +29,31 @@ def bounds(estimator: Any, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="round", ylabel="objective")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend()
+    return ax
+
+
+def multipliers(rounds: "Iterable[Round]", ax: Axes | None = None) -> Axes:
+    """The share of its budget C that each example spends on rivals, in each of `svm.rounds(X, y)`.
+
+    An example at zero has no influence on the weights. One at 1 may have a positive slack.
+    """
+    from qpmaxsum.duals.fit import spent
+
+    if not np.iterable(rounds):
+        raise TypeError(f"expected the rounds of svm.rounds(X, y), not a {type(rounds).__name__}")
+    shares = {}
+    for each in rounds:
+        C = each.working_set.C
+        shares[each.number] = spent(each.working_set) / np.where(C > 0, C, 1)
+    if not shares:
+        raise ValueError("there are no rounds: keep them with list(svm.rounds(X, y))")
+    table = np.transpose(list(shares.values()))
+    ax = axes_or_new(ax)
+    mesh = ax.pcolormesh(
+        list(shares), np.arange(len(table)), table, cmap="Blues", vmin=0, vmax=1, shading="nearest"
+    )
+    ax.figure.colorbar(mesh, ax=ax, label="share of C spent on rivals")
+    ax.set(xlabel="round", ylabel="example", ylim=(len(table) - 0.5, -0.5))
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_locator(MaxNLocator(integer=True))
     return ax

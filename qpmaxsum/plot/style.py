@@ -1,5 +1,8 @@
 """What all pictures share."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, ListedColormap
@@ -16,6 +19,18 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axe
     import matplotlib.pyplot as plt
 
     return plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def row_of_axes(axes: Sequence[Axes] | None, count: int, size: tuple[float, float]) -> list[Axes]:
+    """`size` is that of each new one."""
+    if axes is None:
+        import matplotlib.pyplot as plt
+
+        axes = plt.subplots(1, count, figsize=(count * size[0], size[1]), layout="constrained")[1]
+    flat = np.ravel(np.array(axes, dtype=object)).tolist()
+    if len(flat) != count:
+        raise ValueError(f"this picture needs {count} axes, not {len(flat)}")
+    return flat
 
 
 def label_colours(n_labels: int) -> Colormap:

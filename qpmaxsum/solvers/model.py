@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
@@ -13,9 +14,11 @@ import cvxpy as cp
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray, frozen
+from qpmaxsum._html import html_table
 from qpmaxsum.solvers.call import SOLVED, call_solver, default_solver, solver_name
 from qpmaxsum.solvers.mps import write_mps
 from qpmaxsum.solvers.residuals import kkt_residuals
+from qpmaxsum.solvers.typeset import MATHEMATICS, OBJECTIVE, model_markdown
 
 Arguments = ParamSpec("Arguments")
 
@@ -47,9 +50,12 @@ class Result:
         value: The objective at `primal`.
         solver: The solver's name.
         primal: Each variable's value, by name.
-        dual: Each constraint's multipliers, by name. An integer program has none.
+        dual: Each constraint's multipliers, by name. An integer program has none. A cone with
+            several arguments, such as `cvxpy.SOC`, has theirs in one flat vector.
         residuals: The largest violation of "primal" and "dual" feasibility, "stationarity" and
             "complementarity", and the duality "gap", all absolute and recomputed from the data.
+            Beyond LPs and QPs in free variables, "stationarity" is a proximal step, which kinks
+            and declared bounds cannot mislead.
         timings: Seconds to "build" the model, for cvxpy to "compile" it, and to "solve" it.
         iterations: The solver's own count, if it gives one.
         message: The text of the warning, if there was one.
@@ -65,28 +71,74 @@ class Result:
     iterations: int | None
     message: str = ""
 
+    def _repr_html_(self) -> str:
+        def listing(parts: Mapping[str, Any], describe: Callable[[Any], str]) -> str:
+            return ", ".join(f"{name} {describe(part)}" for name, part in parts.items())
+
+        rows = {
+            "primal": listing(self.primal, lambda values: f"({values.size:,})"),
+            "dual": listing(self.dual, lambda values: f"({values.size:,})"),
+            "residuals": listing(self.residuals, "{:.1g}".format),
+            "seconds": listing(self.timings, "{:.2g}".format),
+            "message": self.message,
+        }
+        caption = f"{self.solver}: {self.status}, value {self.value:.8g}"
+        return html_table(caption, [row for row in rows.items() if row[1]])
+
 
 class Model:
     """A real `cvxpy.Problem`, and its parts by name.
 
+    To edit a model, change `constraints`, or assign a new problem to `problem`. Each follows the
+    other, and `solve` reports whatever the model then holds.
+
     Attributes:
-        problem: The cvxpy problem.
-        variables: Its variables, by name.
         constraints: Its constraints, by name.
     """
 
     def __init__(
         self, objective: cp.Minimize | cp.Maximize, constraints: Mapping[str, cp.Constraint]
     ) -> None:
-        # A graph without edges, say, leaves constraints with no rows, which some solvers refuse.
-        self.problem = cp.Problem(objective, [c for c in constraints.values() if c.size])
-        self.variables: dict[str, cp.Variable] = {
-            variable.name(): variable
-            for part in (objective, *constraints.values())
-            for variable in part.variables()
-        }
         self.constraints = dict(constraints)
+        self._problem = cp.Problem(objective, self._with_rows())
         self._build_seconds = 0.0
+        self._formulas: dict[int, str] = {}
+
+    @property
+    def problem(self) -> cp.Problem:
+        """The cvxpy problem. In one that you assign, new constraints are "added_0", "added_1", …"""
+        wanted = self._with_rows()
+        if [c.id for c in wanted] != [c.id for c in self._problem.constraints if c.size]:
+            self._problem = cp.Problem(self._problem.objective, wanted)
+        return self._problem
+
+    @problem.setter
+    def problem(self, problem: cp.Problem) -> None:
+        if not isinstance(problem, cp.Problem):
+            raise TypeError(f"problem must be a cvxpy.Problem, not a {type(problem).__name__}")
+        names = {constraint.id: name for name, constraint in self.constraints.items()}
+        unused = (f"added_{n}" for n in count() if f"added_{n}" not in self.constraints)
+        named = {names.get(c.id) or next(unused): c for c in problem.constraints}
+        self.constraints = named | {name: c for name, c in self.constraints.items() if not c.size}
+        self._problem = problem
+
+    @property
+    def variables(self) -> dict[str, cp.Variable]:
+        """Its variables, by name."""
+        found: dict[str, cp.Variable] = {}
+        for part in (self._problem.objective, *self.constraints.values()):
+            for variable in part.variables():
+                if found.setdefault(variable.name(), variable) is not variable:
+                    raise ValueError(f"two variables are named {variable.name()!r}: rename one")
+        return found
+
+    def _with_rows(self) -> list[cp.Constraint]:
+        """A graph without edges, say, leaves empty constraints, which some solvers refuse."""
+        for name, constraint in self.constraints.items():
+            if not isinstance(constraint, cp.Constraint):
+                kind = type(constraint).__name__
+                raise TypeError(f"constraints[{name!r}] must be one cvxpy constraint, not a {kind}")
+        return [constraint for constraint in self.constraints.values() if constraint.size]
 
     def solve(self, solver: str | None = None, **options: Any) -> Result:
         """Solve the model, by default with HiGHS if it is linear and else with Clarabel.
@@ -144,12 +196,12 @@ class Model:
     def _dual(self) -> dict[str, FloatArray]:
         if self.problem.is_mixed_integer():
             return {}
-        return {
-            name: frozen(
-                np.reshape(constraint.dual_value if constraint.size else [], constraint.shape)
-            )
-            for name, constraint in self.constraints.items()
-        }
+        return {name: frozen(_multipliers(each)) for name, each in self.constraints.items()}
+
+    def _repr_markdown_(self) -> str:
+        return model_markdown(
+            self._problem.objective, self.variables, self.constraints, self._formulas
+        )
 
     def __repr__(self) -> str:
         def listing(parts: Mapping[str, Any]) -> str:
@@ -161,14 +213,23 @@ class Model:
         )
 
 
+def _multipliers(constraint: cp.Constraint) -> FloatArray:
+    if len(constraint.dual_variables) > 1:
+        return np.concatenate([np.ravel(part.value) for part in constraint.dual_variables])
+    return np.reshape(constraint.dual_value if constraint.size else [], constraint.shape)
+
+
 def formulation(build: Callable[Arguments, Model]) -> Callable[Arguments, Model]:
-    """Time a function that builds a model."""
+    """Time a function that builds a model, and attach its mathematics."""
 
     @wraps(build)
     def timed(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Model:
         started = perf_counter()
         model = build(*args, **kwargs)
         model._build_seconds = perf_counter() - started
+        parts = {OBJECTIVE: model.problem.objective.expr, **model.constraints}
+        formulas = MATHEMATICS.get(build.__name__, {})
+        model._formulas = {parts[name].id: tex for name, tex in formulas.items() if name in parts}
         return model
 
     return timed

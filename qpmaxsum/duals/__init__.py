@@ -1,0 +1,21 @@
+"""Multipliers and what they mean, as pandas tables in your own labels."""
+
+from qpmaxsum.duals.conditions import kkt
+from qpmaxsum.duals.lp import fractional_nodes, nodes, pairs, potentials
+from qpmaxsum.duals.path import Path, regularisation_path
+from qpmaxsum.duals.rebuilding import weights
+from qpmaxsum.duals.rows import active_rows, supermodularity, support
+
+__all__ = [
+    "Path",
+    "active_rows",
+    "fractional_nodes",
+    "kkt",
+    "nodes",
+    "pairs",
+    "potentials",
+    "regularisation_path",
+    "supermodularity",
+    "support",
+    "weights",
+]

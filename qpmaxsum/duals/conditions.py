@@ -1,0 +1,137 @@
+"""The KKT report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+
+from qpmaxsum._arrays import FloatArray, segment_sums
+from qpmaxsum._checks import check_positive
+from qpmaxsum.constraints.rows import HARD
+from qpmaxsum.duals.fit import Fit
+from qpmaxsum.solvers.model import Model, Result
+from qpmaxsum.solvers.residuals import CONDITIONS, holding, worst_violations
+
+_FEASIBLE = 1e-6
+_MODEL_TOL = 1e-5
+
+# A residual, the most that it may be, and its place.
+Finding = tuple[float, float, str]
+
+
+def kkt(subject: Any, result: Result | None = None, *, tol: float | None = None) -> pd.DataFrame:
+    """Check a solution against the conditions of optimality: `kkt(model, result)` or `kkt(svm)`.
+
+    Every number is recomputed from the data. The table has a row for "primal" and for "dual"
+    feasibility, "stationarity", "complementarity" and the duality "gap". Its columns are the
+    largest `residual`, how large that is `allowed` to be, whether the condition `holds`, and
+    `where` it is broken most. An integer program has only the first: the others hold `<NA>`.
+
+    Args:
+        subject: A `formulations.Model`, or a fitted SVM. An SVM's oracle is asked again, at the
+            fitted weights, so rows that the fit never kept are checked too.
+        result: What the model's `solve` returned, or a changed copy of that.
+        tol: For a model, the residual allowed relative to the size of the variables, multipliers
+            or objective; 1e-5 by default. For an SVM, the relative gap allowed; its own `tol` by
+            default. A gap of ε allows the weights to lie √(2ε) from Σ α z.
+    """
+    if tol is not None:
+        check_positive("tol", tol)
+    if isinstance(subject, Model) != isinstance(result, Result) or isinstance(subject, Result):
+        raise TypeError("call kkt(model, result) with a model and its result, or kkt(svm)")
+    if result is None:
+        findings = _of_fit(Fit.of(subject), tol or subject.tol)
+    else:
+        findings = _of_model(subject, result, tol or _MODEL_TOL)
+    index = pd.Index(CONDITIONS, name="condition")
+    table = pd.DataFrame(findings, index=index, columns=["residual", "allowed", "where"])
+    holds = (table["residual"] <= table["allowed"]).astype("boolean")
+    table.insert(2, "holds", holds.mask(table["residual"].isna()))
+    table["where"] = table["where"].where(table["residual"] > table["allowed"], "")
+    return table
+
+
+def _of_model(model: Model, result: Result, tol: float) -> list[Finding]:
+    if not result.primal:
+        raise ValueError(f"a result with status {result.status!r} has no values to check")
+    with holding(_values(model, result)):
+        worst, objective = worst_violations(model.problem), abs(model.problem.objective.value)
+    names = {
+        part.id: name
+        for parts in (model.variables, model.constraints)
+        for name, part in parts.items()
+    }
+    primal, dual = (
+        max((np.abs(values).max(initial=0) for values in part.values()), default=0)
+        for part in (result.primal, result.dual)
+    )
+    scales = primal, dual, max(primal, dual), objective, objective
+    return [
+        (each.residual, tol * max(1.0, scale), "" if each.part is None else names[each.part.id])
+        for each, scale in zip((worst[name] for name in CONDITIONS), scales, strict=True)
+    ]
+
+
+def _values(model: Model, result: Result) -> Iterator[tuple[cp.Variable, FloatArray]]:
+    """Each of the model's primal and dual variables, with its value in `result`."""
+    wanted = [(name, result.primal, [each]) for name, each in model.variables.items()]
+    if not model.problem.is_mixed_integer():
+        wanted += [(name, result.dual, c.dual_variables) for name, c in model.constraints.items()]
+    for name, values, variables in wanted:
+        sizes = [variable.size for variable in variables]
+        if name not in values or np.size(values[name]) != sum(sizes):
+            raise ValueError(f"the result does not fit the model's {name!r}: solve the model again")
+        if not np.isfinite(values[name]).all():
+            raise ValueError(f"the result's {name!r} is not finite")
+        parts = np.split(np.ravel(values[name]).astype(float), np.cumsum(sizes)[:-1])
+        for variable, part in zip(variables, parts, strict=True):
+            yield variable, part.reshape(variable.shape)
+
+
+def _of_fit(fit: Fit, tol: float) -> list[Finding]:
+    """The gap is the sum of the slackness products, and of at least ½‖w − Σ α z‖²."""
+    working_set, w = fit.working_set, fit.weights
+    rows, examples, alpha = working_set._rows, working_set._examples, working_set.multipliers
+    found = fit.training.task(1.0, 1).separate(w, np.inf)
+    slacks = np.maximum(found.slacks, working_set._slacks(w))
+    objective = examples.penalty(w) + examples.C @ slacks
+    allowed, size = tol * objective, max(1.0, np.abs(w).max(initial=0))
+
+    excess = examples.violations(rows, w) - np.append(slacks, 0)[rows.example]
+    total = examples.combination(rows, alpha.copy())
+    nearest, in_norm = fit.projected(total), len(w) - examples.n_unregularised
+    dual_objective = rows.b @ alpha + examples.penalty(nearest - total) - examples.penalty(total)
+
+    primal = [_largest(np.where(rows.example == HARD, excess, 0), "row {}"), *_extra(fit)]
+    dual = [
+        _largest(-alpha, "row {}"),
+        _largest(np.abs(segment_sums(alpha, working_set._row_start) - examples.C), "example {}"),
+        _largest(np.abs(total[in_norm:]), "potential {}"),
+    ]
+    findings: list[tuple[tuple[float, str], float]] = [
+        (max(primal), _FEASIBLE * size),
+        (max(dual), _FEASIBLE * examples.C.max()),
+        (_largest(np.abs(w - nearest)[:in_norm], "weight {}"), np.sqrt(2 * allowed)),
+        (_largest(np.abs(alpha * excess), "row {}"), allowed),
+        ((abs(objective - dual_objective), ""), allowed),
+    ]
+    return [(float(residual), float(most), where) for (residual, where), most in findings]
+
+
+def _extra(fit: Fit) -> Iterator[tuple[float, str]]:
+    """A constraint with a variable of its own is judged by the distance to the allowed set."""
+    w = cp.Variable(len(fit.weights))
+    w.value = fit.weights
+    for name, constraint in fit.extra_constraints(w).items():
+        if all(variable is w for variable in constraint.variables()):
+            yield float(np.max(constraint.violation())), name
+        else:
+            yield float(np.abs(fit.projected(fit.weights, cp.norm_inf) - fit.weights).max()), name
+
+
+def _largest(values: FloatArray, place: str) -> tuple[float, str]:
+    if values.max(initial=0) <= 0:
+        return 0.0, ""
+    return float(values.max()), place.format(values.argmax())

@@ -1,0 +1,94 @@
+"""A fitted SVM, as the reports read it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from qpmaxsum._arrays import FloatArray, IntArray, segment_sums
+from qpmaxsum.constraints.rows import HARD
+from qpmaxsum.constraints.working_set import WorkingSet
+from qpmaxsum.estimators.training import Training
+from qpmaxsum.solvers.call import SOLVED, accuracy_options, call_solver
+
+# Relative to C: what an interior-point solver leaves where a multiplier should be zero.
+_NOISE = 1e-9
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The data, the last rows with their multipliers, and the fitted weights as one vector."""
+
+    training: Training
+    working_set: WorkingSet
+    weights: FloatArray
+
+    @classmethod
+    def of(cls, svm: Any) -> "Fit":
+        if not isinstance(svm, BaseEstimator):
+            raise TypeError(f"expected a fitted SVM, not a {type(svm).__name__}")
+        check_is_fitted(svm)
+        if not has_multipliers(svm):
+            raise ValueError(
+                f"this {type(svm).__name__} has no working set, and so no multipliers. Only an "
+                "SVM's own fit leaves one, and a model loaded from a file has none: fit it again"
+            )
+        training = svm._trained_on
+        return cls(training, svm.working_set_, training.model.contract(svm._weights))
+
+    def active(self, threshold: float) -> IntArray:
+        """The rivals' rows whose multiplier exceeds `threshold` times the largest of them."""
+        if not 0 <= threshold < 1:
+            raise ValueError(f"threshold must be at least 0 and below 1, not {threshold!r}")
+        rows, C = self.working_set._rows, self.working_set.C
+        alpha = np.where(rows.is_zero | (rows.example == HARD), 0, self.working_set.multipliers)
+        return np.flatnonzero(alpha > max(threshold * alpha.max(), _NOISE * C.max()))
+
+    def truth(self, example: int) -> IntArray:
+        return self.training.truth[slice(*self.training.data.node_start[example : example + 2])]
+
+    def rival_marginals(self, row: int) -> FloatArray:
+        """A margin row's rival, as each node's share of each label."""
+        rows, n_labels = self.working_set._rows, self.training.model.n_labels
+        truth, rival = self.truth(rows.example[row]), rows.rival
+        entries = slice(*rival.indptr[row : row + 2])
+        flat = np.bincount(rival.indices[entries], rival.data[entries], len(truth) * n_labels)
+        marginals = flat.astype(float).reshape(-1, n_labels)
+        marginals[np.arange(len(truth)), truth] += 1 - marginals.sum(axis=1)
+        return marginals
+
+    def extra_constraints(self, w: cp.Variable) -> Mapping[str, cp.Constraint]:
+        extra = self.working_set._examples.extra
+        if extra is None and self.working_set._extra_duals:
+            raise ValueError(
+                "this report needs extra_constraints, which pickling dropped: fit again"
+            )
+        return extra(w) if extra else {}
+
+    def projected(self, v: FloatArray, distance: Callable = cp.sum_squares) -> FloatArray:
+        """The nearest weights that `extra_constraints` allow."""
+        w = cp.Variable(len(v))
+        constraints = list(self.extra_constraints(w).values())
+        if not constraints:
+            return v
+        problem = cp.Problem(cp.Minimize(distance(w - v)), constraints)
+        status = call_solver(problem, "CLARABEL", accuracy_options("CLARABEL", 1e-10)).status
+        if status not in SOLVED:
+            raise ValueError(f"projecting on extra_constraints ended with status {status!r}")
+        return w.value
+
+
+def has_multipliers(estimator: Any) -> bool:
+    return (
+        hasattr(estimator, "_trained_on") and getattr(estimator, "working_set_", None) is not None
+    )
+
+
+def spent(working_set: WorkingSet) -> FloatArray:
+    """How much of its C each example puts on rivals."""
+    rows = working_set._rows
+    return segment_sums(working_set._alpha * ~rows.is_zero, working_set._row_start)

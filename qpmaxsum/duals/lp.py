@@ -1,0 +1,132 @@
+"""The LP relaxation's primal and dual, label by label."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qpmaxsum._arrays import FloatArray, owners, ranks, segment_maxima
+from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.problem import MaxSumProblem
+from qpmaxsum.model.labels import label_names
+from qpmaxsum.solvers.model import Result
+
+# A marginal above this counts as 1.
+WHOLE = 1 - 1e-6
+
+
+def nodes(
+    problem: MaxSumProblem, result: Result, classes: Sequence[Any] | None = None
+) -> pd.DataFrame:
+    """Each label of each node, indexed by (node, label).
+
+    | column | meaning |
+    |---|---|
+    | quality | q |
+    | transformed | q under the LP's potentials |
+    | marginal | β |
+    | reduced_cost | the multiplier of β ≥ 0: how far `transformed` lies below the node's maximum |
+
+    A labeling's quality is the LP's value minus the reduced costs of its labels and pairs. So no
+    labeling that uses a label comes nearer to the LP's value than that label's reduced cost.
+
+    Args:
+        problem: The problem.
+        result: What its `lp_relaxation` or `min_height` returned.
+        classes: The labels' names, such as an estimator's `classes_`.
+    """
+    columns, start = _columns(problem, result), problem._graphs.label_start
+    names = label_names(classes, problem.label_counts.max())
+    index = {"node": owners(start), "label": names[ranks(start)]}
+    return _table(index, {name: values[: start[-1]] for name, values in columns.items()})
+
+
+def pairs(
+    problem: MaxSumProblem, result: Result, classes: Sequence[Any] | None = None
+) -> pd.DataFrame:
+    """`nodes` for each pair of labels, indexed by (edge, first, second), with the edge's ends."""
+    columns, graphs = _columns(problem, result), problem._graphs
+    names = label_names(classes, problem.label_counts.max())[ranks(graphs.label_start)]
+    edge, (first, second) = owners(graphs.pair_start), polytope.pair_ends(graphs)
+    own = {name: values[len(names) :] for name, values in columns.items()}
+    ends = list(map(tuple, graphs.edges[edge].tolist()))
+    index = {"edge": edge, "first": names[first], "second": names[second]}
+    return _table(index, {"nodes": ends, **own})
+
+
+def potentials(
+    problem: MaxSumProblem, result: Result, classes: Sequence[Any] | None = None
+) -> pd.DataFrame:
+    """φ, indexed by (edge, node, label): the quality that a label hands to its pairs on an edge.
+
+    The column `potential` is ready for `problem.transform`, and `neighbour` is the edge's other
+    end. The arguments are those of `nodes`, and `strictly_trivial_equivalent` serves too.
+    """
+    values, graphs = _potentials(problem, result), problem._graphs
+    start, ends = graphs.potential_start, graphs.edges.ravel()
+    end, names = owners(start), label_names(classes, problem.label_counts.max())
+    index = {"edge": end // 2, "node": ends[end], "label": names[ranks(start)]}
+    return _table(index, {"neighbour": ends[end ^ 1], "potential": values + 0})
+
+
+def fractional_nodes(
+    problem: MaxSumProblem, result: Result, classes: Sequence[Any] | None = None
+) -> pd.DataFrame:
+    """The marginals of the nodes that the LP splits, with a column for each label.
+
+    If there is none, the LP is tight, and its solution is an optimal labeling. The arguments are
+    those of `nodes`.
+    """
+    start, most = problem._graphs.label_start, problem.label_counts.max()
+    marginals = _columns(problem, result)["marginal"][: start[-1]]
+    table = np.zeros((problem.n_nodes, most))
+    table[owners(start), ranks(start)] = marginals
+    split = np.flatnonzero(segment_maxima(marginals, start) < WHOLE)
+    labels = pd.Index(label_names(classes, most), name="label")
+    return pd.DataFrame(table[split], index=pd.Index(split, name="node"), columns=labels)
+
+
+def _table(index: dict[str, Any], columns: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(columns, pd.MultiIndex.from_arrays(list(index.values()), names=list(index)))
+
+
+def _potentials(problem: MaxSumProblem, result: Result) -> FloatArray:
+    if not isinstance(problem, MaxSumProblem) or not isinstance(result, Result):
+        raise TypeError("expected a MaxSumProblem, and the Result of one of its LPs")
+    values = result.dual.get("marginalisation", result.primal.get("potentials"))
+    if values is None:
+        raise ValueError(
+            f"this result, with status {result.status!r}, has no potentials: "
+            "it must be a solved lp_relaxation or min_height"
+        )
+    _check_size(values, problem._graphs.potential_start[-1])
+    return values
+
+
+def _columns(problem: MaxSumProblem, result: Result) -> dict[str, FloatArray]:
+    """Vectors laid out like θ."""
+    values = _potentials(problem, result)
+    theta, transformed = problem.theta, problem.transform(values).theta
+    allowed = theta > -np.inf
+    marginals, costs = np.zeros(len(theta)), np.full(len(theta), np.inf)
+    if "marginals" in result.primal:
+        _check_size(result.dual["nonnegativity"], allowed.sum())
+        marginals, costs[allowed] = result.primal["marginals"], result.dual["nonnegativity"]
+    elif "maximum" in result.dual:
+        _check_size(result.dual["maximum"], allowed.sum())
+        marginals[allowed] = result.dual["maximum"]
+        costs = polytope.distances(transformed, polytope.factor_start(problem._graphs))
+    else:
+        raise ValueError("this result has no marginals: solve lp_relaxation or min_height")
+    return {
+        "quality": theta,
+        "transformed": transformed + 0,
+        "marginal": marginals + 0,
+        "reduced_cost": costs + 0,
+    }
+
+
+def _check_size(values: FloatArray, size: int) -> None:
+    if len(values) != size:
+        raise ValueError("this result belongs to another problem: their sizes differ")

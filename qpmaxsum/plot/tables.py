@@ -1,0 +1,57 @@
+"""Learned tables."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
+
+from qpmaxsum.plot.style import BLACK, as_text, axes_or_new
+
+_MOST_NUMBERED_LABELS = 10
+
+
+def table(estimator: Any, index: int = 0, ax: Axes | None = None) -> Axes:
+    """The table `pairwise_coef_[index]`. Rows are the labels of an edge's first end.
+
+    A supermodularity inequality compares four cells that share a corner. If it binds, a diamond
+    marks that corner. A model without multipliers, as one from a file, gets no diamonds.
+    """
+    tables = estimator.pairwise_coef_
+    if index not in range(len(tables)):
+        raise ValueError(f"there is no table {index!r}: the model has {len(tables)}")
+    values, names = tables[index], list(map(as_text, estimator.classes_))
+    ax = axes_or_new(ax, (1.8 + 0.5 * np.clip(len(names), 5, 14),) * 2)
+    image = ax.imshow(values, cmap="PuOr", norm=CenteredNorm())
+    if len(names) <= _MOST_NUMBERED_LABELS:
+        for (row, column), value in np.ndenumerate(values):
+            ink = "white" if abs(value) > 0.6 * np.abs(values).max() else BLACK
+            text = f"{value:.3g}" if abs(value) >= 1e-3 * np.abs(values).max() else "0"
+            ax.text(column, row, text, color=ink, ha="center", va="center", fontsize=8)
+    else:
+        ax.figure.colorbar(image, ax=ax, shrink=0.8)
+    ax.set_xticks(range(len(names)), names)
+    ax.set_yticks(range(len(names)), names)
+    ax.set(xlabel="second end", ylabel="first end")
+    if corners := _binding_corners(estimator, index):
+        style = {"marker": "D", "s": 70, "c": BLACK, "edgecolors": "white", "label": "binds"}
+        ax.scatter(*np.transpose(corners), **style)  # type: ignore[arg-type]
+        ax.legend(loc="lower right", bbox_to_anchor=(1.03, 0.99), frameon=False, handletextpad=0)
+    return ax
+
+
+def _binding_corners(estimator: Any, index: int) -> list[tuple[float, float]]:
+    from qpmaxsum.duals.fit import has_multipliers
+    from qpmaxsum.duals.rows import supermodularity
+
+    if not has_multipliers(estimator):
+        return []
+    rows, classes = supermodularity(estimator), estimator.classes_.tolist()
+    rows = rows[rows["binding"] & (rows["table"] == index)]
+    corners = {
+        (classes.index(second[0]) + 0.5, classes.index(first[0]) + 0.5)
+        for first, second in zip(rows["first"], rows["second"], strict=True)
+    }
+    if estimator._model.pairwise != "full":
+        corners |= {(y, x) for x, y in corners}
+    return sorted(corners)
