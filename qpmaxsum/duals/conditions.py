@@ -96,7 +96,7 @@ def _of_fit(fit: Fit, tol: float) -> list[Finding]:
     rows, examples, alpha = working_set._rows, working_set._examples, working_set.multipliers
     found = fit.training.task(1.0, 1).separate(w, np.inf)
     slacks = np.maximum(found.slacks, working_set._slacks(w))
-    objective = examples.penalty(w) + examples.C @ slacks
+    objective = examples.penalty(w) + float(examples.C @ slacks)
     allowed, size = tol * objective, max(1.0, np.abs(w).max(initial=0))
 
     excess = examples.violations(rows, w) - np.append(slacks, 0)[rows.example]
@@ -115,9 +115,9 @@ def _of_fit(fit: Fit, tol: float) -> list[Finding]:
         (max(dual), _FEASIBLE * examples.C.max()),
         (_largest(np.abs(w - nearest)[:in_norm], "weight {}"), np.sqrt(2 * allowed)),
         (_largest(np.abs(alpha * excess), "row {}"), allowed),
-        ((abs(objective - dual_objective), ""), allowed),
+        ((float(abs(objective - dual_objective)), ""), allowed),
     ]
-    return [(float(residual), float(most), where) for (residual, where), most in findings]
+    return [(residual, float(most), where) for (residual, where), most in findings]
 
 
 def _extra(fit: Fit) -> Iterator[tuple[float, str]]:
