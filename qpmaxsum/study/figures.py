@@ -18,26 +18,34 @@ from qpmaxsum.study.statistics import performance_profile, performance_ratios
 
 Styles = dict[str, dict[str, Any]]
 
-_COLOURS = (
-    style.BLACK,
-    style.BLUE,
-    style.SKY,
-    style.PURPLE,
-    style.VERMILION,
-    style.GREEN,
-    style.GREY,
-    style.ORANGE,
-)
-_MARKERS = "o^vsDPX*<>p"
+# Solvers that share a colour never share a panel.
+_LOOKS = {
+    "auto": (style.BLACK, "o"),
+    "HIGHS-SIMPLEX": (style.BLUE, "^"),
+    "HIGHS-IPM": (style.SKY, "v"),
+    "HIGHS-QP": (style.BLUE, "D"),
+    "CLARABEL": (style.PURPLE, "s"),
+    "OSQP": (style.VERMILION, "P"),
+    "SCIPY": (style.GREY, "p"),
+    "SCS": (style.GREEN, "X"),
+    "native": (style.ORANGE, "*"),
+    "exhaustive": (style.GREY, "<"),
+    "tree": (style.GREEN, "^"),
+    "mincut": (style.ORANGE, "D"),
+    "trws": (style.SKY, "s"),
+    "lp": (style.BLUE, ">"),
+    "milp": (style.VERMILION, "v"),
+    "search": (style.PURPLE, "*"),
+}
+_OTHER_COLOURS, _OTHER_MARKERS = ("#882255", "#999933", "#332288", "#44AA99", "#663300"), "hd8H"
 _PANEL_INCHES, _LEAST_ERROR, _MOST_FAMILIES = (3.3, 2.4), 1e-16, 30
 
 
 def draw(name: str, table: pd.DataFrame, settings: dict[str, Any]) -> Figure | None:
     """None if no run has anything to show."""
-    looks = zip(table.solver.unique(), cycle(_COLOURS), cycle(_MARKERS), strict=False)
-    styles: Styles = {
-        solver: {"color": colour, "marker": marker} for solver, colour, marker in looks
-    }
+    others = zip(cycle(_OTHER_COLOURS), cycle(_OTHER_MARKERS), strict=False)
+    looks = {solver: _LOOKS.get(solver) or next(others) for solver in table.solver.unique()}
+    styles: Styles = {name: {"color": look[0], "marker": look[1]} for name, look in looks.items()}
     figure = Figure(layout="constrained")
     shown = FIGURES[name](figure, table, styles, settings)
     if not shown:
@@ -58,7 +66,7 @@ def draw(name: str, table: pd.DataFrame, settings: dict[str, Any]) -> Figure | N
 def _panels(figure: Figure, places: list[tuple[int, int]]) -> list[Axes]:
     rows, columns = np.max(places, axis=0) + 1
     figure.set_size_inches(max(columns, 1.5) * _PANEL_INCHES[0], rows * _PANEL_INCHES[1] + 0.2)
-    grid = figure.add_gridspec(rows, columns)
+    grid = figure.add_gridspec(rows, columns, hspace=0.15 / rows)
     return [figure.add_subplot(grid[place]) for place in places]
 
 
@@ -97,7 +105,8 @@ def _profiles(figure: Figure, table: pd.DataFrame, styles: Styles, _: dict[str, 
             factors = np.unique([1.0, *own[own < np.inf], end])
             shares = performance_profile(seconds.to_numpy(), factors)[:, column]
             ax.step(factors, shares, where="post", markersize=3.5, lw=1.2, **styles[solver])
-        ax.set(xscale="log", xlim=(0.9, end * 1.1), ylim=(-0.04, 1.04))
+        ax.set_xscale("log", base=2)
+        ax.set(xlim=(0.9, end * 1.1), ylim=(-0.04, 1.04))
         _finish(ax, formulation, "time over the fastest solver's", "share verified")
     return {solver for seconds in groups.values() for solver in seconds.columns}
 
@@ -106,6 +115,8 @@ def _time_against_size(
     figure: Figure, table: pd.DataFrame, styles: Styles, _: dict[str, Any]
 ) -> set[str]:
     rows = rankings.ranked_rows(table).dropna(subset=["family", "size"])
+    grows = rows.groupby("family")["size"].transform("nunique") > 1
+    rows = rows[grows] if grows.any() else rows
     rows = rows[rows.verified & rows.family.isin(rows.family.unique()[:_MOST_FAMILIES])]
     groups = dict(iter(rows.groupby(["family", "formulation"], sort=False)))
     places: list[tuple[int, int]] = []

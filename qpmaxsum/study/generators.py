@@ -94,11 +94,13 @@ class Family(NamedTuple):
 
 
 _DISTANCES = np.abs(np.subtract.outer(np.arange(_LABELS), np.arange(_LABELS)))
+# Each edge wants its ends' parities to agree, or to differ, and half of all squares cannot comply.
+_SPIN_GLASS = 2 * (-1.0) ** _DISTANCES
 FAMILIES = {
     "tree": Family(_tree, "nodes", 2, 250_000),
     "supermodular_grid": Family(partial(_grid, -1.0 * _DISTANCES, 0), "side", 2, 350),
     "potts_grid": Family(partial(_grid, 1.5 * np.eye(_LABELS), 0), "side", 2, 350),
-    "frustrated_grid": Family(partial(_grid, 4 * np.eye(_LABELS), -1), "side", 2, 350),
+    "frustrated_grid": Family(partial(_grid, _SPIN_GLASS, -1), "side", 2, 350),
     "dense": Family(_dense, "nodes", 2, 700),
     "sudoku": Family(_sudoku, "blank cells", 1, 56),
     "problem4": Family(_problem4, "examples", 3, 100_000),

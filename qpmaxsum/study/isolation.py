@@ -23,7 +23,6 @@ import psutil
 from cvxpy.lin_ops.lin_utils import ID_COUNTER
 from joblib.externals.loky import ProcessPoolExecutor
 
-from qpmaxsum.study.priming import load_kernels
 from qpmaxsum.study.trials.base import NotApplicableError
 
 _POLL_SECONDS, _START_SECONDS = 0.01, 120.0
@@ -47,9 +46,7 @@ class Ending:
 @contextmanager
 def supervisor() -> Iterator[Executor]:
     """Unlike the standard library's pools, loky's does not run the user's script again."""
-    pool = ProcessPoolExecutor(
-        1, initializer=_start_supervising, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
+    pool = ProcessPoolExecutor(1, initializer=_settle_in, initargs=(os.getpid(),), env=_ONE_THREAD)
     try:
         yield pool
     finally:
@@ -64,12 +61,12 @@ def call_isolated(
     return executor.submit(_supervise, job, ID_COUNTER.count, memory_limit_mb).result()
 
 
-def _start_supervising(owner: int) -> None:
+def _settle_in(owner: int) -> None:
     # Ctrl-C reaches every process of the terminal, and it is the study's to act on.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Statuses say what the warnings would.
     warnings.simplefilter("ignore")
     _end_with(owner)
-    load_kernels()
 
 
 def _end_with(owner: int) -> None:
@@ -134,9 +131,7 @@ def _cause(exit_code: int | None) -> str:
 
 
 def _work(job: bytes, next_cvxpy_id: int, sender: Any, owner: int) -> None:
-    _end_with(owner)
-    # Statuses say what the warnings would.
-    warnings.simplefilter("ignore")
+    _settle_in(owner)
     # cvxpy numbers its objects, and new ones must not clash with those of a pickled model.
     ID_COUNTER.count = max(ID_COUNTER.count, next_cvxpy_id)
     try:

@@ -8,7 +8,7 @@ import pandas as pd
 from qpmaxsum.study.statistics import shifted_geometric_means, suitable_shift
 
 _SUMMARY = (
-    *("formulation", "solver", "instances", "claimed", "verified", "success_rate"),
+    *("formulation", "solver", "instances", "declined", "claimed", "verified", "success_rate"),
     *("mean_seconds", "ratio", "shift"),
 )
 
@@ -36,7 +36,8 @@ def _attempted(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def summary(table: pd.DataFrame, time_limit: float) -> pd.DataFrame:
-    claims = ranked_rows(table).groupby(["formulation", "solver"]).claimed.sum()
+    runs = _attempted(table).assign(declined=table.status == "not_applicable")
+    tallies = runs.groupby(["formulation", "solver"])[["declined", "claimed"]].sum()
     rows = []
     for formulation, seconds in seconds_by_formulation(table):
         shift = suitable_shift(seconds.to_numpy())
@@ -44,8 +45,18 @@ def summary(table: pd.DataFrame, time_limit: float) -> pd.DataFrame:
         for column in np.argsort(means, kind="stable"):
             solver, mean = seconds.columns[column], means[column]
             verified = int(np.isfinite(seconds[solver]).sum())
-            counts = len(seconds), claims[formulation, solver], verified, verified / len(seconds)
-            rows.append((formulation, solver, *counts, mean, mean / means.min(), shift))
+            counts = len(seconds), *tallies.loc[formulation, solver], verified
+            rows.append(
+                (
+                    formulation,
+                    solver,
+                    *counts,
+                    verified / len(seconds),
+                    mean,
+                    mean / means.min(),
+                    shift,
+                )
+            )
     return pd.DataFrame(rows, columns=list(_SUMMARY))
 
 

@@ -106,7 +106,8 @@ def _by_formulation(ranking: pd.DataFrame, settings: dict[str, Any]) -> str:
     html = _paragraph(
         "Each solver at its first tolerance. The mean is the shifted geometric mean of the times, "
         f"with the limit of {settings['time_limit']:g} s for each run that is not verified. "
-        "The shift is the power of ten nearest to the median of the best times."
+        "The shift is the power of ten nearest to the median of the best times. A method "
+        "declines an instance that it does not apply to, which counts as not verified."
     )
     for name, rows in ranking.groupby("formulation", sort=False):
         html += f"<h3>{escape(name)} <span>{escape(TRIALS[name].meaning)}</span></h3>"

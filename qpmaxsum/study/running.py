@@ -13,6 +13,7 @@ from qpmaxsum.study.folder import Folder
 from qpmaxsum.study.instances import Instance
 from qpmaxsum.study.isolation import Ending, call_isolated
 from qpmaxsum.study.measuring import Allow, Rules, measure, prepare
+from qpmaxsum.study.priming import load_kernels
 from qpmaxsum.study.solvers import Solver, cvxpy_name, is_missing
 from qpmaxsum.study.trials.base import Trial
 
@@ -65,6 +66,10 @@ def run_all(
 
     pending = [(number, run) for number, run in enumerate(runs) if number not in folder.rows]
     quiet = not (verbose and pending)
+    if any(run.trial.runs_kernels for _, run in pending):
+        if verbose:
+            print("Loading the inner loops. The first time, compiling them takes a minute.")
+        executor.submit(load_kernels).result()
     with tqdm(total=len(runs), initial=len(folder.rows), unit="run", disable=quiet or None) as bar:
         for number, run in pending:
             place = f"{run.instance.name}, {run.trial.name}, {run.solver.name}"

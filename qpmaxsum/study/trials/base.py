@@ -58,6 +58,7 @@ class Trial(ABC):
     name: ClassVar[str]
     meaning: ClassVar[str]
     problem_types: ClassVar[tuple[type, ...]]
+    runs_kernels: ClassVar[bool] = True
 
     @abstractmethod
     def suits(self, solver: Solver, problem: Any) -> bool:

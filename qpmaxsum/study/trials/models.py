@@ -27,6 +27,8 @@ class Values(NamedTuple):
 
 
 class ModelTrial(Trial):
+    runs_kernels = False
+
     @abstractmethod
     def build(self, data: Any) -> Model: ...
 
