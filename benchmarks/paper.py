@@ -52,11 +52,13 @@ def sudoku_learning() -> None:
 
 def cycles() -> None:
     edges = qm.Sample.grid(np.zeros((10, 10))).edges
-    for n_labels in 2, 3:
+    for n_labels in 2, 4:
         shares, counts = [], []
         for seed in range(5):
             random = np.random.default_rng(seed)
-            tables = 2 * random.normal(size=(len(edges), n_labels, n_labels))
+            # Each edge wants its ends' labels to have the same parity, or the other.
+            parity = np.add.outer(range(n_labels), range(n_labels)) % 2
+            tables = 2 * random.normal(size=(len(edges), 1, 1)) * parity
             problem = qm.MaxSumProblem(0.1 * random.normal(size=(100, n_labels)), edges, tables)
             bounds = [each.upper_bound for each in qm.formulations.cycle_rounds(problem)]
             gap = bounds[0] - qm.solve(problem, "milp").value

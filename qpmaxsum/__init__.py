@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from qpmaxsum import datasets, duals, formulations, io, plot, study
     from qpmaxsum.constraints.working_set import WorkingSet
+    from qpmaxsum.estimators.crf import MaxSumCRF
     from qpmaxsum.estimators.multiclass import MulticlassSVM
     from qpmaxsum.estimators.multilabel import MultilabelSVM
+    from qpmaxsum.estimators.online import MaxSumOnline
     from qpmaxsum.estimators.perceptron import Consistency, MaxSumPerceptron
     from qpmaxsum.estimators.svm import MaxSumSVM
     from qpmaxsum.io.saving import load, save
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Consistency",
+    "MaxSumCRF",
+    "MaxSumOnline",
     "MaxSumPerceptron",
     "MaxSumProblem",
     "MaxSumSVM",
@@ -49,6 +53,8 @@ __all__ = [
 # Names load on first use: cvxpy, numba and scikit-learn each take about a second to import.
 _HOMES = {
     "Consistency": "estimators.perceptron",
+    "MaxSumCRF": "estimators.crf",
+    "MaxSumOnline": "estimators.online",
     "MaxSumPerceptron": "estimators.perceptron",
     "MaxSumProblem": "maxsum.problem",
     "MaxSumSVM": "estimators.svm",

@@ -1,7 +1,8 @@
 """What rows need to know about the examples that they belong to."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -12,14 +13,16 @@ from qpmaxsum._arrays import FloatArray, IntArray, owners
 from qpmaxsum.constraints.row_kernels import RowData, add_blocks, dot_blocks
 from qpmaxsum.constraints.rows import Rows
 from qpmaxsum.model.features import Matrix, Ragged, fold
+from qpmaxsum.model.kernels import KernelMatrix
 
 
 @dataclass(frozen=True)
 class Examples:
     """Each example's C and the features that factored rows refer to, with the rows' algebra.
 
-    The last `n_unregularised` weights are left out of the norm. `extra` gives a user's cvxpy
-    constraints on w, by name. The methods take rows that are sorted by example.
+    The last `n_unregularised` weights are left out of the norm, and `l1_prices` make it the
+    1-norm. With a `kernel`, w and z are coefficients of the training nodes. `extra` gives a user's
+    cvxpy constraints on w, by name. The methods take rows that are sorted by example.
     """
 
     C: FloatArray
@@ -27,6 +30,8 @@ class Examples:
     feature_start: IntArray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     outputs: int = 1
     n_unregularised: int = 0
+    l1_prices: FloatArray | None = None
+    kernel: KernelMatrix | None = None
     extra: Callable[[Any], dict[str, Any]] | None = None
 
     @cached_property
@@ -34,19 +39,50 @@ class Examples:
         return Ragged.of(self.features)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        # The cached view would be pickled as a second copy of the features, and `extra` cannot be.
-        return Examples, (
-            self.C,
-            self.features,
-            self.feature_start,
-            self.outputs,
-            self.n_unregularised,
-        )
+        # Cached values would be pickled as copies, and `extra` cannot be.
+        return Examples, tuple(getattr(self, each.name) for each in fields(self)[:-1])
+
+    @property
+    def is_strictly_convex(self) -> bool:
+        return self.n_unregularised == 0 and self.l1_prices is None
+
+    def scores(self, weights: FloatArray) -> FloatArray:
+        """The vector whose plain product with z is ⟨w, z⟩. Without a kernel, that is w."""
+        if self.kernel is None:
+            return weights
+        for known, scores in self._recent_scores:
+            if known is weights:
+                return scores
+        n_unary = self.outputs * self.features.shape[1]
+        qualities = self.kernel.times(weights[:n_unary].reshape(self.outputs, -1))
+        self._recent_scores.append((weights, np.append(qualities, weights[n_unary:])))
+        return self._recent_scores[-1][1]
+
+    @cached_property
+    def _recent_scores(self) -> deque[tuple[FloatArray, FloatArray]]:
+        return deque(maxlen=3)
 
     def penalty(self, weights: FloatArray) -> float:
-        """½‖w‖²."""
-        counted = weights[: len(weights) - self.n_unregularised]
-        return float(counted @ counted / 2)
+        """½‖w‖², or ‖w‖₁."""
+        if self.l1_prices is not None:
+            return float(self.l1_prices @ np.abs(weights))
+        in_norm = len(weights) - self.n_unregularised
+        return float(weights[:in_norm] @ self.scores(weights)[:in_norm] / 2)
+
+    def dual_objective(self, gain: float, combination: FloatArray) -> float:
+        """The bound from ⟨b, α⟩ and Σ α z. Under ‖w‖₁, α shrinks until it is feasible."""
+        if self.l1_prices is not None:
+            return gain / float(np.abs(combination / self.l1_prices).max(initial=1.0))
+        return gain - self.penalty(combination)
+
+    def pages(self, rows: RowData) -> Iterator[tuple[slice, RowData]]:
+        """Ranges of examples, each with the data to add their rows to `scores`."""
+        if self.kernel is None:
+            yield slice(0, len(self.C)), rows
+            return
+        for examples, page in self.kernel.pages():
+            first = int(self.feature_start[examples.start])
+            yield examples, rows._replace(updates=Ragged.of(page), first_update=first)
 
     def for_kernels(self, rows: Rows) -> RowData:
         width = rows.factored.shape[1]
@@ -55,6 +91,8 @@ class Examples:
             direct=Ragged.of(rows.direct),
             factored=Ragged.of(rows.factored),
             features=self._ragged_features,
+            updates=self._ragged_features,
+            first_update=0,
             feature_start=self.feature_start,
             n_features=self.features.shape[1],
             outputs=self.outputs,
@@ -64,6 +102,7 @@ class Examples:
 
     def violations(self, rows: Rows, weights: FloatArray) -> FloatArray:
         """b − ⟨w, z⟩ for each row."""
+        weights = self.scores(weights)
         if rows.factored.nnz == 0:
             return rows.b - rows.direct @ weights
         products = np.empty(len(rows))

@@ -23,33 +23,39 @@ class Margin:
     """One row for each labeling or, if `relaxed`, for each point of the local polytope."""
 
     def __init__(
-        self, batch: Batch, truth: IntArray, cost: FloatArray, oracle: Decoder, relaxed: bool
+        self,
+        batch: Batch,
+        truth: IntArray,
+        cost: FloatArray,
+        oracle: Decoder,
+        relaxed: bool,
+        always_factored: bool = False,
     ) -> None:
         self.batch, self.truth, self.oracle, self.relaxed = batch, truth, oracle, relaxed
         graphs = batch.graphs
-        self._loss = cost[truth].ravel()
-        self._true_labels = graphs.label_start[:-1] + truth
-        self._true_pairs = graphs.table_entries(truth)
+        self.loss = cost[truth].ravel()
+        self.true_labels = graphs.label_start[:-1] + truth
+        self.true_pairs = graphs.table_entries(truth)
         self._sample_start = graphs.label_start[graphs.node_start]
         # A row's unary part has at most `n_unary` entries, however many nodes are wrong.
         entries = batch.features.size * batch.parametrisation.nodes_per_row / graphs.n_graphs
         model = batch.parametrisation
-        self._is_factored = entries <= 2 * model.n_unary and not model.unary_groups
+        is_short = entries <= 2 * model.n_unary and not model.unary_groups
+        self._is_factored = always_factored or is_short
 
     def slacks_at_zero(self) -> FloatArray:
         graphs = self.batch.graphs
-        return segment_sums(segment_maxima(self._loss, graphs.label_start), graphs.node_start)
+        return segment_sums(segment_maxima(self.loss, graphs.label_start), graphs.node_start)
 
     def separate(self, weights: Weights, deadline: float) -> Separation:
         """Loss-augmented classification [34]. Slacks come from the oracle's upper bounds."""
         graphs = self.batch.graphs
         unary, tables = self.batch.qualities(weights)
-        true_quality = segment_sums(unary[self._true_labels], graphs.node_start)
-        true_quality += segment_sums(tables[self._true_pairs], graphs.edge_start)
-        answers = self.oracle.solve(unary + self._loss, tables, deadline)
-        fractional = self.relaxed and answers.marginals is not None
-        rows = self._marginal_rows(answers) if fractional else self.labeling_rows(answers.labels)
-        return Separation(rows, np.maximum(answers.upper_bounds - true_quality, 0))
+        true_quality = segment_sums(unary[self.true_labels], graphs.node_start)
+        true_quality += segment_sums(tables[self.true_pairs], graphs.edge_start)
+        answers = self.oracle.solve(self._augmented(unary), tables, deadline)
+        slacks = np.maximum(answers.upper_bounds - true_quality, 0)
+        return Separation(self._answer_rows(answers), slacks)
 
     def enumerate(self) -> Rows:
         graphs, n_labels = self.batch.graphs, self.batch.parametrisation.n_labels
@@ -70,17 +76,29 @@ class Margin:
         graphs = self.batch.graphs
         used_labels, used_pairs = graphs.label_start[:-1] + labels, graphs.table_entries(labels)
         return self._rows(
-            _swaps(self._true_labels, used_labels, graphs.node_start),
-            _swaps(self._true_pairs, used_pairs, graphs.edge_start),
+            _swaps(self.true_labels, used_labels, graphs.node_start),
+            _swaps(self.true_pairs, used_pairs, graphs.edge_start),
         )
 
-    def _marginal_rows(self, answers: Answers) -> Rows:
-        """Each example's row for its LP solution, or for its labels if it needed no LP."""
-        assert answers.marginals is not None
-        graphs, n_unary = self.batch.graphs, len(self._loss)
-        difference = np.zeros(len(answers.marginals))
-        difference[polytope.chosen_entries(graphs, answers.labels)] = -1
-        difference = np.where(np.isnan(answers.marginals), difference, -answers.marginals)
+    def prices(self, C: FloatArray) -> FloatArray:
+        """Each example's C, for each entry of θ."""
+        graphs = self.batch.graphs
+        by_factor = C[self.batch.samples][polytope.factor_graphs(graphs)]
+        return np.repeat(by_factor, np.diff(polytope.factor_start(graphs)))
+
+    def _augmented(self, unary: FloatArray) -> FloatArray:
+        return unary + self.loss
+
+    def _answer_rows(self, answers: Answers) -> Rows:
+        if not self.relaxed or answers.marginals is None:
+            return self.labeling_rows(answers.labels)
+        # A graph that needed no LP has only labels.
+        whole = polytope.indicator(self.batch.graphs, answers.labels)
+        return self.marginal_rows(np.where(np.isnan(answers.marginals), whole, answers.marginals))
+
+    def marginal_rows(self, marginals: FloatArray) -> Rows:
+        """Each example's row for its part of a point of the local polytope."""
+        graphs, n_unary, difference = self.batch.graphs, len(self.loss), -marginals
         difference[polytope.chosen_entries(graphs, self.truth)] += 1
         labels, pairs = map(np.flatnonzero, np.split(difference, [n_unary]))
         label_start = np.searchsorted(labels, self._sample_start)
@@ -104,7 +122,7 @@ class Margin:
         rows = Rows.of(
             MARGIN,
             z=batch.fold(None if self._is_factored else unary, tables),
-            b=-segment_sums(unary.value * self._loss[unary.column], unary.start),
+            b=-segment_sums(unary.value * self.loss[unary.column], unary.start),
             example=np.arange(batch.samples.start, batch.samples.stop),
         )
         factored = local.to_csr(width) if self._is_factored else sparse.csr_array((len(rows), 0))

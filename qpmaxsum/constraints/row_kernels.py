@@ -15,12 +15,17 @@ class RowData(NamedTuple):
     Column c of example j's factored part is the quality that row `feature_start[j] + c //
     outputs` of the features gives output `c % outputs`. `pending` and `is_pending` hold a value
     for some such columns while a kernel runs, and are blank between kernels.
+
+    Adding a row adds `updates`, which are the features from row `first_update` on. Under a kernel
+    on the features they are rows of its matrix, and the vector holds qualities instead of w.
     """
 
     example: IntArray
     direct: Ragged
     factored: Ragged
     features: Ragged
+    updates: Ragged
+    first_update: int
     feature_start: IntArray
     n_features: int
     outputs: int
@@ -62,7 +67,7 @@ def add_block(rows: RowData, first: int, factors: FloatArray, weights: FloatArra
             source, output = divmod(column, np.uint32(rows.outputs))
             source += rows.feature_start[rows.example[first]]
             vector = weights[output * rows.n_features :]
-            add_row(rows.features, source, rows.pending[column], vector)
+            add_row(rows.updates, source - rows.first_update, rows.pending[column], vector)
             rows.pending[column] = 0.0
 
 

@@ -83,6 +83,8 @@ class WorkingSet:
     @cached_property
     def z(self) -> sparse.csr_array:
         """The rows, written out as a sparse (rows, weights) matrix."""
+        if self._examples.kernel is not None:
+            raise ValueError("this kernel's features are implicit: fit with a cvxpy solver for z")
         return self._examples.written_out(self._rows).copy()
 
     @property
@@ -115,12 +117,12 @@ class WorkingSet:
         """The dual objective ⟨b, α⟩ − ½‖Σ α_i z_i‖². More rows cannot take the optimum lower.
 
         `extra_constraints` raise it by half the squared distance of Σ α_i z_i from their set.
-        It is 0 if `dual_residual` is above 1e-6.
+        Under ‖w‖₁ it is ⟨b, α⟩ / max(1, ‖Σ α_i z_i‖∞). It is 0 if `dual_residual` is above 1e-6.
         """
         if self.dual_residual > 1e-6:
             return 0.0
-        penalty = self._examples.penalty(self._combination)
-        return float(self._rows.b @ self._alpha) - penalty + self._extra_gain
+        gain = float(self._rows.b @ self._alpha)
+        return self._examples.dual_objective(gain, self._combination) + self._extra_gain
 
     @property
     def dual_residual(self) -> float:

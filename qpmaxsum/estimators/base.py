@@ -1,53 +1,40 @@
 """What the SVM estimators share: running the driver, and publishing its certificate."""
 
-import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._checks import check_count, check_positive
 from qpmaxsum._clock import deadline_after
 from qpmaxsum.constraints.working_set import WorkingSet
-from qpmaxsum.estimators.linear import LinearModel, undone_on_error
-from qpmaxsum.estimators.progress import shown
+from qpmaxsum.estimators.certified import Certified
+from qpmaxsum.estimators.compatibility import check_combination
+from qpmaxsum.estimators.kernelised import kernelised
+from qpmaxsum.estimators.linear import generator, undone_on_error
+from qpmaxsum.estimators.progress import showing
 from qpmaxsum.estimators.training import Training
-from qpmaxsum.learning.certificate import HISTORY, Certificate, Primal, Round, relative_gap
-from qpmaxsum.learning.choice import choose_master
-from qpmaxsum.learning.driver import cutting_plane
-from qpmaxsum.learning.master import Master
+from qpmaxsum.learning.algorithms.one_slack import with_one_slack
+from qpmaxsum.learning.certificate import Certificate, Primal, Round
+from qpmaxsum.learning.start import start
 from qpmaxsum.learning.task import Task
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_ADVICE = {
-    "relaxation_gap": "The oracle is not exact on these graphs. An exact oracle, "
-    "constraint='supermodular' or relaxed=True can close the gap.",
-    "max_iter": "Raise max_iter or tol.",
-    "time_limit": "Raise time_limit or tol.",
-    "interrupted": "With warm_start=True, the next fit goes on from here.",
-    "stalled": "The master cannot solve its QP exactly enough. Scale the features, raise tol, "
-    "or try another solver.",
-    "solver_error": "Scale the features, or try another solver.",
-}
+# Most take a few passes over the data a round. The 1-slack QP gains a single row.
+_MAX_ITER = {"cutting_plane": 1000, "one_slack": 20_000, "compact": 3}
 
 
-class BaseSVM(LinearModel):
+class BaseSVM(Certified):
     """A subclass turns its own kind of input into a `Training`."""
 
+    algorithm = "cutting_plane"
+    kernel: Any = None
     C: float
     solver: str
     tol: float
-    max_iter: int
+    max_iter: int | None
     time_limit: float | None
     warm_start: bool
     verbose: bool | int | str
@@ -69,41 +56,59 @@ class BaseSVM(LinearModel):
 
     def rounds(self, X: Any, y: Any) -> Iterator[Round]:
         """`fit`, one round at a time. Between rounds the estimator holds the best model so far."""
-        check_positive("C", self.C)
-        check_positive("tol", self.tol)
-        check_count("max_iter", self.max_iter)
-        deadline = deadline_after(self.time_limit)
-        before = dict(vars(self))
+        deadline, before = deadline_after(self.time_limit), dict(vars(self))
         with undone_on_error(self):
-            training = self._training(X, y)
-            task = training.task(self.C, effective_n_jobs(self.n_jobs))
-            seed = check_random_state(self.random_state).randint(2**31)
-            random = np.random.default_rng(seed)
-            master = choose_master(task, self.solver, self.solver_options, random)
-            start = Primal(*task.start())
-        fingerprint = training.fingerprint()
-        bounds = Certificate(start, task.initial(), self.tol, self.max_iter, deadline)
-        guess = self._resume(task, bounds, fingerprint) if self.warm_start else None
-        rounds = shown(cutting_plane(task, master, bounds, guess), self.verbose)
-        publish = partial(self._publish, training, bounds, master, fingerprint)
+            training, task = self._pose(X, y)
+            max_iter = (
+                _MAX_ITER.get(self.algorithm, 2000) if self.max_iter is None else self.max_iter
+            )
+            check_count("max_iter", max_iter)
+            bounds = Certificate(
+                Primal(*task.start()), task.initial(), self.tol, max_iter, deadline
+            )
+            fingerprint = training.fingerprint(self.algorithm == "one_slack")
+            guess = self._resume(task, bounds, fingerprint) if self.warm_start else None
+            settings = self.solver, self.solver_options, generator(self.random_state), guess
+            rounds, solver = start(self.algorithm, task, bounds, *settings)
+        publish = partial(self._publish, training, bounds, solver, fingerprint)
         return self._published(rounds, publish, bounds, before)
 
     def all_rows(self, X: Any, y: Any) -> WorkingSet:
         """Every row of the QP that `fit` would solve, for `formulations.svm_primal` or its dual.
 
         That is one row for each labeling of each sample, so the samples must be tiny. Under
-        `constraint="strictly_trivial"` it is only one for each label and pair.
+        `constraint="strictly_trivial"` it is only one for each label and pair. Under
+        `algorithm="one_slack"` it is one for each choice of a labeling for every sample.
         """
+        return self._for_cvxpy()._pose(X, y)[1].enumerate()
+
+    def _local_task(self, X: Any, y: Any) -> Task:
+        """The task of the compact QPs."""
+        copy = self._for_cvxpy()
+        copy.__dict__.update(algorithm="compact", relaxed=True, oracle="auto")
+        return copy._pose(X, y)[1]
+
+    def _for_cvxpy(self) -> Self:
+        has_master = self.algorithm in ("cutting_plane", "one_slack")
+        copy = clone(self).set_params(solver="CLARABEL", solver_options=None)
+        return copy if has_master else copy.set_params(algorithm="cutting_plane")
+
+    def _pose(self, X: Any, y: Any) -> tuple[Training, Task]:
         check_positive("C", self.C)
-        return clone(self)._training(X, y).task(self.C, 1).enumerate()
+        check_positive("tol", self.tol)
+        training = self._training(X, y)
+        check_combination(self, training)
+        if self.kernel is not None:
+            training = kernelised(self, training)
+        task = training.task(self.C, effective_n_jobs(self.n_jobs))
+        return training, with_one_slack(task) if self.algorithm == "one_slack" else task
 
     def _resume(self, task: Task, bounds: Certificate, fingerprint: str) -> FloatArray | None:
         """The last fit's weights, if they fit. On the same data, its rows carry over too."""
-        if getattr(self, "_model", None) != task.model:
-            return None
-        if self._fingerprint == fingerprint:
+        if getattr(self, "_fingerprint", None) == fingerprint:
             bounds.offer_dual(self.working_set_._repriced(task.examples))
-        return task.model.contract(self._weights)
+        fitting = getattr(self, "_model", None) == task.model and self.kernel is None
+        return task.model.contract(self._weights) if fitting else None
 
     def _published(
         self,
@@ -113,42 +118,28 @@ class BaseSVM(LinearModel):
         before: dict[str, Any],
     ) -> Iterator[Round]:
         try:
-            for each in rounds:
-                publish()
-                yield each
+            with showing(self.verbose) as show:
+                for each in rounds:
+                    publish()
+                    show(each)
+                    yield each
         except KeyboardInterrupt:
             publish()
         except ValueError:
             # An oracle or a solver refused its input, which must not cost the last fit.
             self.__dict__ = before
             raise
-        if self.status_ != "optimal":
-            gap = relative_gap(self.lower_bound_, self.objective_)
-            trouble = f"{bounds.trouble}. " if bounds.trouble else ""
-            warnings.warn(
-                f"the fit ended with status {self.status_!r} at a gap of {gap:.2g}: the optimum "
-                f"lies between {self.lower_bound_:.8g} and {self.objective_:.8g}. "
-                f"{trouble}{_ADVICE[self.status_]}",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+        finally:
+            if (matrix := bounds.working_set._examples.kernel) is not None:
+                matrix.forget()
+        self._warn_unless_done(bounds, stacklevel=4)
 
     def _publish(
-        self, training: Training, bounds: Certificate, master: Master, fingerprint: str
+        self, training: Training, bounds: Certificate, solver: Callable[[], str], fingerprint: str
     ) -> None:
-        self._keep(training, bounds.best.weights)
-        self._fingerprint, self._history = fingerprint, bounds.history
-        self.objective_, self.lower_bound_ = bounds.best.objective, bounds.lower_bound
-        self.status_ = bounds.status or "interrupted"
-        self.working_set_ = bounds.working_set
-        # For `duals`. The working set holds the user's constraints, which cannot be pickled.
-        self._trained_on = replace(training, extra=None)
-        self.n_iter_, self.solver_ = len(bounds.history), master.name
-
-    @property
-    def history_(self) -> "pd.DataFrame":
-        """A row for each round: both bounds, the gap, row counts, and where the time went."""
-        import pandas as pd
-
-        check_is_fitted(self)
-        return pd.DataFrame(self._history, columns=list(HISTORY))
+        self._certify(training, bounds)
+        self._fingerprint, self.working_set_, self.solver_ = (
+            fingerprint,
+            bounds.working_set,
+            solver(),
+        )

@@ -15,6 +15,7 @@ from qpmaxsum.estimators.training import CONSTRAINTS, Training
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.model.costs import class_weights, cost_matrix
 from qpmaxsum.model.dataset import Dataset
+from qpmaxsum.model.features import with_constant
 from qpmaxsum.model.labels import encode, find_classes, flatten_labels
 from qpmaxsum.model.packing import as_samples, pack
 from qpmaxsum.model.parametrisation import TYINGS
@@ -32,13 +33,17 @@ class GraphClassifier(LinearModel):
     labels: Sequence[Any] | None
     oracle: str
 
-    def _read(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> Training:
+    def _read(
+        self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array, as_fitted: bool = False
+    ) -> Training:
+        """With `as_fitted`, the features and labels must be those of the last fit."""
         check_choice("constraint", self.constraint, CONSTRAINTS)
         check_choice("pairwise", self.pairwise, TYINGS)
         samples = as_samples(X)
-        data = pack(samples, self.fit_intercept, self._needs_nonnegative_edges)
+        widths = (self.n_features_in_, self._model.n_edge_features) if as_fitted else None
+        data = pack(samples, self.fit_intercept, self._needs_nonnegative_edges, widths)
         flat = flatten_labels(y, samples)
-        classes = find_classes(flat, self.labels)
+        classes = self.classes_ if as_fitted else find_classes(flat, self.labels)
         truth = encode(flat, classes, data.node_start)
         n_features = samples[0].features.shape[1]
         has_potentials = self.constraint == "strictly_trivial" and self.pairwise is not None
@@ -72,7 +77,7 @@ class GraphClassifier(LinearModel):
     @property
     def unary_coef_(self) -> FloatArray:
         """The (K, F) weights w_y of the node features."""
-        return self._split_unary()[0]
+        return self._feature_weights()
 
     @property
     def intercept_(self) -> FloatArray:
@@ -111,4 +116,6 @@ class GraphClassifier(LinearModel):
     def _pack(self, samples: list[Sample]) -> Dataset:
         check_is_fitted(self)
         widths = self.n_features_in_, self._model.n_edge_features
-        return pack(samples, self._has_intercept, self._needs_nonnegative_edges, widths)
+        data = pack(samples, False, self._needs_nonnegative_edges, widths)
+        features = self._through_kernel(data.features)
+        return replace(data, features=with_constant(features) if self._has_intercept else features)

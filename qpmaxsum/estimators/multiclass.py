@@ -1,6 +1,6 @@
 """The multi-class SVM: a max-sum classifier on a graph of one node."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,11 @@ class MulticlassSVM(ClassifierMixin, BaseSVM):
         labels: Sequence[Any] | None = None,
         cost: ArrayLike | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        kernel: str | Callable[[Any, Any], Any] | None = None,
+        gamma: float | None = None,
+        degree: int = 3,
+        coef0: float = 1.0,
+        cache_size: float = 500.0,
         solver: str = "auto",
         tol: float = 1e-3,
         max_iter: int = 1000,
@@ -50,6 +55,11 @@ class MulticlassSVM(ClassifierMixin, BaseSVM):
         self.labels = labels
         self.cost = cost
         self.class_weight = class_weight
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
@@ -80,7 +90,7 @@ class MulticlassSVM(ClassifierMixin, BaseSVM):
     @property
     def coef_(self) -> FloatArray:
         """The (K, F) weights w_y. Two labels have two rows."""
-        return self._split_unary()[0]
+        return self._feature_weights()
 
     @property
     def unary_coef_(self) -> FloatArray:
@@ -104,7 +114,8 @@ class MulticlassSVM(ClassifierMixin, BaseSVM):
 
     def _qualities(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self)
-        return read_rows(self, X, intercept=False, reset=False) @ self.coef_.T + self.intercept_
+        features, (weights, intercept) = read_rows(self, X, False, reset=False), self._split_unary()
+        return self._through_kernel(features) @ weights.T + intercept
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

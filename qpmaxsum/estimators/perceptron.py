@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from qpmaxsum._arrays import Array
 from qpmaxsum._checks import check_count
 from qpmaxsum._clock import deadline_after
+from qpmaxsum.estimators.compatibility import check_combination, require_exact_oracle
 from qpmaxsum.estimators.graphs import GraphClassifier
 from qpmaxsum.estimators.linear import undone_on_error
 from qpmaxsum.estimators.training import Training
@@ -156,5 +157,6 @@ class MaxSumPerceptron(GraphClassifier):
     def _pose(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> tuple[Training, Task]:
         check_count("max_iter", self.max_iter)
         training = self._read(X, y)
-        training.require_exact_oracle("the perceptron")
+        check_combination(self, training)
+        require_exact_oracle(training)
         return training, training.task(1.0, effective_n_jobs(self.n_jobs))

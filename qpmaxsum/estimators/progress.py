@@ -1,7 +1,8 @@
 """Showing a fit's rounds."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from tqdm import tqdm
 
@@ -10,25 +11,21 @@ from qpmaxsum.learning.certificate import Round
 _QUIET_SECONDS = 2.0
 
 
-def shown(rounds: Iterator[Round], verbose: bool | int | str) -> Iterator[Round]:
+@contextmanager
+def showing(verbose: bool | int | str) -> Iterator[Callable[[Round], None]]:
     """A true `verbose` prints each round. "auto" keeps one line up to date during a long fit."""
-    if verbose == "auto":
-        yield from _on_one_line(rounds)
-        return
-    for each in rounds:
-        if verbose:
-            print(_describe(each), flush=True)
-        yield each
-
-
-def _on_one_line(rounds: Iterator[Round]) -> Iterator[Round]:
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    layout = "{desc}  [{elapsed}]"
-    with tqdm(disable=not watched, delay=_QUIET_SECONDS, bar_format=layout, leave=False) as line:
-        for each in rounds:
-            line.set_description_str(_describe(each), refresh=False)
-            line.update()
-            yield each
+    hidden, layout = verbose != "auto" or not watched, "{desc}  [{elapsed}]"
+    with tqdm(disable=hidden, delay=_QUIET_SECONDS, bar_format=layout, leave=False) as line:
+
+        def show(each: Round) -> None:
+            if verbose == "auto":
+                line.set_description_str(_describe(each), refresh=False)
+                line.update()
+            elif verbose:
+                print(_describe(each), flush=True)
+
+        yield show
 
 
 def _describe(each: Round) -> str:

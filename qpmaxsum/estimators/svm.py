@@ -37,6 +37,18 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         cost: The (K, K) cost of predicting the column's label for the row's. By default, one
             for each wrong node.
         class_weight: A dict from label to weight, or "balanced". It scales the cost's rows.
+        rescaling: "margin", or "slack" for the hinge max_y L(y^j, y)·[1 + F(y) − F(y^j)], on
+            chains and small graphs.
+        penalty: "l2", or "l1" for ‖w‖₁ in place of ½‖w‖², which sets weights to exactly zero.
+        kernel: None, "linear", "polynomial" (γ⟨x, x'⟩ + coef0)^degree, "gaussian"
+            exp(−γ‖x − x'‖²), or a function from two matrices of node features to their matrix of
+            values. The fit then has `support_vectors_` and `dual_coef_`, not `unary_coef_`.
+        gamma: The kernel's γ. By default, one over the number of features.
+        degree: Of the polynomial kernel.
+        coef0: Of the polynomial kernel.
+        cache_size: The most megabytes of kernel values to keep.
+        algorithm: "cutting_plane", "one_slack", "compact", "frank_wolfe", "subgradient", "smo",
+            "exponentiated_gradient" or "extragradient". They solve the same problem.
         solver: The master: "native", any cvxpy solver, or "auto", which takes Clarabel for small
             QPs and "native" for the rest.
         oracle: An oracle of `solve`, for both training and prediction.
@@ -47,7 +59,8 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
             `w.pairwise[f]` (K, K). The master must be a cvxpy solver, and both bounds then hold
             to Clarabel's tolerance. Pickling and `save` drop the function, and a refit says so.
         tol: The relative duality gap to stop at.
-        max_iter: The most rounds.
+        max_iter: The most rounds. The default is 1,000 for cutting planes, 20,000 for
+            "one_slack" and 2,000 for the rest.
         time_limit: The most seconds. A fit overruns it by at most one solver or oracle call.
         warm_start: Whether to start from the last fit's weights and, on the same data, its rows.
         n_jobs: Threads for the oracles; −1 is all cores. The result does not depend on it.
@@ -79,12 +92,20 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         labels: Sequence[Any] | None = None,
         cost: ArrayLike | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        rescaling: str = "margin",
+        penalty: str = "l2",
+        kernel: str | Callable[[Any, Any], Any] | None = None,
+        gamma: float | None = None,
+        degree: int = 3,
+        coef0: float = 1.0,
+        cache_size: float = 500.0,
+        algorithm: str = "cutting_plane",
         solver: str = "auto",
         oracle: str = "auto",
         relaxed: bool = False,
         extra_constraints: Callable[[Any], Any] | None = None,
         tol: float = 1e-3,
-        max_iter: int = 1000,
+        max_iter: int | None = None,
         time_limit: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -101,6 +122,14 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         self.labels = labels
         self.cost = cost
         self.class_weight = class_weight
+        self.rescaling = rescaling
+        self.penalty = penalty
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
+        self.algorithm = algorithm
         self.solver = solver
         self.oracle = oracle
         self.relaxed = relaxed
@@ -115,18 +144,13 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         self.solver_options = solver_options
 
     def _training(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> Training:
-        if self.constraint == "strictly_trivial":
-            for name in "cost", "class_weight", "relaxed":
-                if getattr(self, name) is not None and getattr(self, name) is not False:
-                    raise ValueError(
-                        f"{name} has no meaning under constraint='strictly_trivial', "
-                        "whose slacks count wrong samples: use constraint=None"
-                    )
         training = self._read(X, y)
         return replace(
             training,
             relaxed=self.relaxed,
             regularise_potentials=self.regularise_potentials,
+            rescaling=self.rescaling,
+            penalty=self.penalty,
             extra=self._extra(training),
         )
 

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 from qpmaxsum._arrays import Array, FloatArray, IntArray
-from qpmaxsum._checks import check_choice
 from qpmaxsum.constraints.examples import Examples
 from qpmaxsum.constraints.family import SoftFamily
 from qpmaxsum.constraints.margin import Margin
+from qpmaxsum.constraints.slack_rescaled import SlackRescaled
 from qpmaxsum.constraints.strictly_trivial import StrictlyTrivial
 from qpmaxsum.constraints.supermodular import Supermodular
 from qpmaxsum.learning.task import Task
 from qpmaxsum.model.dataset import Batch, Dataset
+from qpmaxsum.model.kernels import KernelMatrix, KernelSpace
 from qpmaxsum.model.parametrisation import Parametrisation
 from qpmaxsum.oracles.auto import AutoRelaxed, AutoSeparation
 from qpmaxsum.oracles.base import Oracle
+from qpmaxsum.oracles.loss_scaled import LossScaled
 from qpmaxsum.oracles.solve import ORACLES
 
 CONSTRAINTS = (None, "supermodular", "strictly_trivial")
@@ -38,76 +40,67 @@ class Training:
     relaxed: bool = False
     regularise_potentials: bool = True
     extra: Callable[[Any], dict[str, Any]] | None = None
+    rescaling: str = "margin"
+    penalty: str = "l2"
+    kernel_space: KernelSpace | None = None
+
+    @property
+    def has_tables(self) -> bool:
+        return self.model.n_pairwise > 0 and self.model.n_labels > 1
+
+    @property
+    def is_supermodular(self) -> bool:
+        return self.constraint == "supermodular" and self.has_tables
+
+    @property
+    def _kernel_matrix(self) -> KernelMatrix | None:
+        return self.kernel_space.matrix if self.kernel_space else None
 
     def task(self, C: float, threads: int) -> Task:
         data, model = self.data, self.model
-        check_choice("oracle", self.oracle, ORACLES)
-        has_tables = model.n_pairwise > 0 and model.n_labels > 1
-        supermodular = self.constraint == "supermodular" and has_tables
-        if supermodular and model.pairwise == "potts" and model.n_labels >= 3:
-            raise ValueError(
-                f"with {model.n_labels} labels the only supermodular Potts table is constant: "
-                "use pairwise='symmetric', or constraint=None"
-            )
         examples = Examples(
             C=np.full(data.n_samples, C * self.example_weights, dtype=float),
             features=data.features,
             feature_start=data.node_start // data.nodes_per_row,
             outputs=model.outputs,
             n_unregularised=0 if self.regularise_potentials else model.n_potentials,
+            l1_prices=model.l1_prices if self.penalty == "l1" else None,
+            kernel=self._kernel_matrix,
             extra=self.extra,
         )
-        soft = [
-            self._family(batch, has_tables and not supermodular) for batch in data.batches(model)
-        ]
-        task = Task(model, examples, soft, [Supermodular(model)] if supermodular else [], threads)
+        soft = [self._family(batch) for batch in data.batches(model)]
+        hard = [Supermodular(model)] if self.is_supermodular else []
+        task = Task(model, examples, soft, hard, threads, self._part)
         if self.extra is None:
             return task
         from qpmaxsum.learning.confinement import Confinement
 
         return replace(task, hard=[Confinement(task.initial()), *task.hard])
 
-    def _family(self, batch: Batch, general: bool) -> SoftFamily:
-        truth = self.truth[batch.nodes]
-        if self.constraint == "strictly_trivial":
-            first_edge = self.data.edge_start[batch.samples.start] * (self.model.n_potentials > 0)
-            return StrictlyTrivial(batch, truth, int(2 * first_edge * self.model.n_labels))
-        oracle = self._separation_oracle(general)(batch.graphs, batch.samples.start)
-        return Margin(batch, truth, self.cost, oracle, self.relaxed)
+    def _part(self, first: int, stop: int) -> Margin:
+        return self._margin(self.data.batch(first, stop, self.model))
 
-    def require_exact_oracle(self, learner: str) -> None:
-        if self.constraint == "strictly_trivial":
-            return
-        if self.oracle in ("trws", "lp"):
-            raise ValueError(f"{learner} needs an exact oracle, which {self.oracle!r} is not")
-        if self.oracle != "auto" or self.constraint == "supermodular":
-            return
-        for batch in self.data.batches(self.model):
-            for graph in np.flatnonzero(~AutoSeparation(batch.graphs).is_always_exact):
-                raise ValueError(
-                    f"{learner} needs an exact oracle, and sample {batch.samples.start + graph} "
-                    "is too large a graph with cycles: pass constraint='supermodular' or "
-                    "'strictly_trivial', or oracle='search' if you can wait"
-                )
+    def _family(self, batch: Batch) -> SoftFamily:
+        if self.constraint != "strictly_trivial":
+            return self._margin(batch)
+        first_edge = self.data.edge_start[batch.samples.start] * (self.model.n_potentials > 0)
+        first_potential = int(2 * first_edge * self.model.n_labels)
+        return StrictlyTrivial(batch, self.truth[batch.nodes], first_potential)
 
-    def fingerprint(self) -> str:
-        """Equal for two trainings if the rows of one are rows of the other."""
-        options = repr(
-            (self.model, self.constraint, self.relaxed, self.regularise_potentials)
-        ).encode()
-        return self.data.fingerprint(self.truth, self.cost, np.frombuffer(options, dtype=np.uint8))
-
-    def _separation_oracle(self, general: bool) -> type[Oracle]:
-        if self.oracle == "mincut" and general:
-            raise ValueError(
-                "oracle='mincut' needs supermodular tables: "
-                "pass constraint='supermodular', or oracle='auto'"
-            )
-        if self.relaxed and self.oracle not in ("auto", "lp", "tree", "mincut"):
-            raise ValueError(
-                f"relaxed=True takes its rows from the LP, which oracle={self.oracle!r} "
-                "does not solve: pass oracle='auto' or 'lp'"
-            )
+    def _margin(self, batch: Batch) -> Margin:
+        truth, first = self.truth[batch.nodes], batch.samples.start
+        by_kernel = self._kernel_matrix is not None
+        if self.rescaling == "slack":
+            scaled = LossScaled(batch.graphs, truth, self.cost, first)
+            return SlackRescaled(batch, truth, self.cost, scaled, False, by_kernel)
+        oracle: type[Oracle] = ORACLES[self.oracle]
         if self.oracle == "auto":
-            return AutoRelaxed if self.relaxed else AutoSeparation
-        return ORACLES[self.oracle]
+            oracle = AutoRelaxed if self.relaxed else AutoSeparation
+        return Margin(batch, truth, self.cost, oracle(batch.graphs, first), self.relaxed, by_kernel)
+
+    def fingerprint(self, one_slack: bool = False) -> str:
+        """Equal for two trainings if the rows of one are rows of the other."""
+        options = self.model, self.constraint, self.relaxed, self.regularise_potentials
+        text = repr((*options, self.rescaling, one_slack)).encode()
+        support = self.kernel_space.support if self.kernel_space else 0
+        return self.data.fingerprint(self.truth, self.cost, np.frombuffer(text, np.uint8), support)

@@ -17,6 +17,7 @@ from qpmaxsum.estimators.svm import MaxSumSVM
 from qpmaxsum.experiments.report import Report
 from qpmaxsum.io.images import match_images, read_image
 from qpmaxsum.io.masks import read_mask
+from qpmaxsum.learning.certificate import relative_gap
 from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.solve import OpenGapWarning
 
@@ -68,8 +69,9 @@ def run(folder: Path | None, masks: str | None, seed: int, say: Callable[[str], 
     table = pd.DataFrame(rows).T.assign(**{f"paper: {data}": PAPER[data] for data in PAPER})
     notes = [
         "Errors are percentages of test pixels. C is chosen on the validation images.",
-        "The gap is relative. The general classifier's oracle is not exact, so its gap may stay "
-        "above the 0.01 asked for, and its predictions are not all proved optimal.",
+        "Gaps are relative, and the worst is over all C tried. The general classifier's oracle is "
+        "not exact, so its gap may stay above the 0.01 asked for, and its predictions are not all "
+        "proved optimal.",
         origin,
     ]
     return Report(table, notes, _draw(test, predictions, svm.classes_))
@@ -83,19 +85,20 @@ def _tune(
     test: Split,
     say: Callable[..., None],
 ) -> tuple[dict[str, str], list[Array]]:
-    best_score, best = -1.0, dict(vars(svm))
+    best_score, best, gaps = -1.0, dict(vars(svm)), []
     for C in _PRICES:
         svm.set_params(C=C).fit(train.X, train.y)
         score = svm.score(validation.X, validation.y)
         say(f"{name}, C = {C:g}: {svm.status_}, validation error {1 - score:.2%}")
+        gaps.append(relative_gap(svm.lower_bound_, svm.objective_))
         if score > best_score:
             best_score, best = score, dict(vars(svm))
     svm.__dict__ = best
     predicted = svm.predict(test.X)
     wrong = np.concatenate([(a != b).ravel() for a, b in zip(predicted, test.y, strict=True)])
-    gap = 1 - svm.lower_bound_ / svm.objective_ if svm.objective_ else 0.0
+    gap = gaps[_PRICES.index(svm.C)]
     row = {"error": f"{100 * wrong.mean():.2f}", "C": f"{svm.C:g}", "status": svm.status_}
-    return row | {"gap": f"{gap:.2g}"}, predicted
+    return row | {"gap": f"{gap:.2g}", "worst gap": f"{max(gaps):.2g}"}, predicted
 
 
 def _generated(seed: int) -> list[Split]:

@@ -1,10 +1,12 @@
 """Each problem as an explicit cvxpy model. Brackets number the paper's equations."""
 
+from qpmaxsum.formulations.compact import compact_primal, factored_dual
 from qpmaxsum.formulations.cycles import CycleRound, cycle_rounds
 from qpmaxsum.formulations.height import min_height
+from qpmaxsum.formulations.log_loss import log_loss
 from qpmaxsum.formulations.relaxation import integer_program, lp_relaxation
 from qpmaxsum.formulations.strictly_trivial import strictly_trivial_equivalent
-from qpmaxsum.formulations.svm import margin_lp, svm_dual, svm_primal
+from qpmaxsum.formulations.svm import l1_lp, margin_lp, svm_dual, svm_primal
 from qpmaxsum.formulations.theorem3 import Step, strictly_trivial_steps
 from qpmaxsum.solvers.model import Model, Result, SolverWarning
 
@@ -14,8 +16,12 @@ __all__ = [
     "Result",
     "SolverWarning",
     "Step",
+    "compact_primal",
     "cycle_rounds",
+    "factored_dual",
     "integer_program",
+    "l1_lp",
+    "log_loss",
     "lp_relaxation",
     "margin_lp",
     "min_height",

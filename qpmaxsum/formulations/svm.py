@@ -16,8 +16,10 @@ def svm_primal(working_set: WorkingSet) -> Model:
     The variables are "weights" and "slacks". The constraints are "hard", ⟨w, z_i⟩ ≥ b_i, and
     "margin", ⟨w, z_i⟩ ≥ b_i − ξ_j. Their multipliers, in that order, are the α of `svm_dual`.
     In Problem 6, w ends with the potentials, which the norm may leave out. A fit's
-    `extra_constraints` are "extra_0", "extra_1" and so on.
+    `extra_constraints` are "extra_0", "extra_1" and so on. A fit with `penalty="l1"` gets `l1_lp`.
     """
+    if working_set._examples.l1_prices is not None:
+        return l1_lp(working_set)
     z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
     hard, soft = example == HARD, example != HARD
     in_norm = z.shape[1] - working_set._examples.n_unregularised
@@ -43,8 +45,10 @@ def svm_dual(working_set: WorkingSet) -> Model:
     example j's multipliers sum to C_j. The multipliers of "budget" are the slacks ξ.
     "unregularised" makes Σ_i α_i z_i vanish on any weights that the primal's norm leaves out.
     """
-    if working_set._examples.extra:
-        raise ValueError("[27] has no place for extra_constraints: read svm_primal's duals instead")
+    if working_set._examples.extra or working_set._examples.l1_prices is not None:
+        raise ValueError(
+            "[27] has no extra_constraints or L1 norm: read svm_primal's duals instead"
+        )
     z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
     soft = np.flatnonzero(example != HARD)
     example_sums = sparse.csr_array((np.ones(len(soft)), (example[soft], soft)))
@@ -57,6 +61,29 @@ def svm_dual(working_set: WorkingSet) -> Model:
         "unregularised": z[:, in_norm:].T @ alpha == 0,
     }
     return Model(cp.Maximize(b @ alpha - cp.sum_squares(z[:, :in_norm].T @ alpha) / 2), constraints)
+
+
+@formulation
+def l1_lp(working_set: WorkingSet) -> Model:
+    """Minimise ‖w‖₁ + Σ_j C_j ξ_j subject to a working set's rows. It is an LP.
+
+    It has the parts of `svm_primal`, and "sizes" that "above" and "below" hold at |w| or more.
+    """
+    z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
+    hard, soft, prices = example == HARD, example != HARD, working_set._examples.l1_prices
+
+    w = cp.Variable(z.shape[1], name="weights")
+    sizes = cp.Variable(z.shape[1], name="sizes")
+    xi = cp.Variable(len(C), name="slacks")
+    constraints = {
+        "hard": z[hard] @ w >= b[hard],
+        "margin": z[soft] @ w >= b[soft] - xi[example[soft]],
+        "above": w <= sizes,
+        "below": -sizes <= w,
+    }
+    return Model(
+        cp.Minimize((cp.sum(sizes) if prices is None else prices @ sizes) + C @ xi), constraints
+    )
 
 
 @formulation

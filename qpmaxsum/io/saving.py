@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from qpmaxsum.estimators.crf import MaxSumCRF
 from qpmaxsum.estimators.multiclass import MulticlassSVM
 from qpmaxsum.estimators.multilabel import MultilabelSVM
+from qpmaxsum.estimators.online import MaxSumOnline
 from qpmaxsum.estimators.perceptron import MaxSumPerceptron
 from qpmaxsum.estimators.svm import MaxSumSVM
 from qpmaxsum.io.archive import NewerFileError, read_archive, write_archive
@@ -15,12 +17,20 @@ from qpmaxsum.io.image_recipe import ImageRecipe
 from qpmaxsum.io.masks import MaskStyle
 from qpmaxsum.io.table_recipe import Columns, TableRecipe
 from qpmaxsum.io.word_recipe import WordRecipe
+from qpmaxsum.model.kernels import Kernel
 from qpmaxsum.model.parametrisation import Parametrisation, Weights
 
 # Files hold the names in these three lists, so add to them but never rename.
 ESTIMATORS: dict[str, type] = {
     estimator.__name__: estimator
-    for estimator in (MaxSumPerceptron, MaxSumSVM, MulticlassSVM, MultilabelSVM)
+    for estimator in (
+        MaxSumCRF,
+        MaxSumOnline,
+        MaxSumPerceptron,
+        MaxSumSVM,
+        MulticlassSVM,
+        MultilabelSVM,
+    )
 }
 # Whichever of these an estimator has are stored.
 FITTED = (
@@ -39,6 +49,11 @@ FITTED = (
     "n_updates_",
     "solver_",
     "recipe_",
+    "_kernel",
+    "support_vectors_",
+    "dual_coef_",
+    "_state",
+    "_is_joint",
 )
 # The dataclasses that options and fitted attributes may hold. A new field needs a default.
 RECORDS: dict[str, type] = {
@@ -46,6 +61,7 @@ RECORDS: dict[str, type] = {
     for record in (
         Parametrisation,
         Weights,
+        Kernel,
         ImageRecipe,
         MaskStyle,
         WordRecipe,
@@ -78,6 +94,10 @@ def describe(estimator: Any) -> dict[str, Any]:
     if type(estimator) not in ESTIMATORS.values():
         raise TypeError(f"save takes one of {', '.join(ESTIMATORS)} first, not a {name}")
     check_is_fitted(estimator)
+    if callable(getattr(estimator, "kernel", None)):
+        raise ValueError(
+            "a callable kernel is code, which a model file cannot hold: name a kernel, or pickle"
+        )
     # What an estimator leaves out of a pickle stays out of its file.
     state = estimator.__getstate__()
     return {
@@ -114,6 +134,11 @@ def _is_consistent(estimator: Any) -> bool:
         and edges.dtype == np.int64
         and ((edges >= 0) & (edges < model.nodes_per_row)).all()
     ):
+        return False
+    state = getattr(estimator, "_state", None)
+    if state is not None and [part.shape for part in state] != [(model.size,)] * 2 + [(1,)]:
+        return False
+    if hasattr(estimator, "_kernel") and model.n_features != len(estimator.dual_coef_) + 1:
         return False
     return (
         unary.shape == (model.outputs, model.n_features)

@@ -20,6 +20,7 @@ HISTORY = (
     "master_seconds",
     "oracle_seconds",
     "seconds",
+    "oracle_calls",
 )
 
 
@@ -82,7 +83,7 @@ class Certificate:
         self.tol, self.max_iter, self.deadline = tol, max_iter, deadline
         self.history: list[tuple] = []
         self.status: str | None = None
-        self.trouble = ""
+        self.trouble, self.oracle_calls, self.latest_objective = "", 0, start.objective
         self._dual_objective = 0.0
         self._seconds = {"master": 0.0, "oracle": 0.0}
         self._started = now()
@@ -102,20 +103,30 @@ class Certificate:
         return self.tol * self.best.objective
 
     def offer_primal(self, weights: FloatArray, objective: float) -> None:
+        self.latest_objective = objective
         if objective < self.best.objective:
             self.best = Primal(weights, objective)
 
     def offer_dual(self, working_set: WorkingSet) -> None:
         self.working_set = working_set
-        self._dual_objective = max(self._dual_objective, working_set.lower_bound)
+        self.offer_lower_bound(working_set.lower_bound)
+
+    def offer_lower_bound(self, bound: float) -> None:
+        self._dual_objective = max(self._dual_objective, float(bound))
+
+    def obstacle_of(self, error: Exception) -> str:
+        """The status that a round ends with if the clock or the solver cut it short."""
+        self.trouble = str(error)
+        return "time_limit" if isinstance(error, TimeoutError) else "solver_error"
 
     @contextmanager
     def timing(self, part: str) -> Iterator[None]:
-        started = now()
+        """Time that an inner `timing` takes is its own."""
+        started = now() - sum(self._seconds.values())
         try:
             yield
         finally:
-            self._seconds[part] += now() - started
+            self._seconds[part] += now() - sum(self._seconds.values()) - started
 
     def close_round(self, added: int, obstacle: str | None = None) -> Round:
         """Record a round. `obstacle` is the status to end with if the gap is still open."""
@@ -127,7 +138,7 @@ class Certificate:
         else:
             self.status = obstacle or ("max_iter" if number >= self.max_iter else None)
         counts = len(self.working_set), added
-        times = *self._seconds.values(), now() - self._started
+        times = *self._seconds.values(), now() - self._started, self.oracle_calls
         self.history.append((number, lower, upper, relative_gap(lower, upper), *counts, *times))
         self._seconds = dict.fromkeys(self._seconds, 0.0)
         return Round(number, lower, upper, added, self.status, self.working_set)

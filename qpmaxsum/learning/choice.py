@@ -23,17 +23,17 @@ def choose_master(
 ) -> Master:
     name = solver.lower() if isinstance(solver, str) else solver
     if task.examples.extra:
-        if name == "native":
-            raise ValueError("extra_constraints need a cvxpy solver, not solver='native'")
         from qpmaxsum.learning.confinement import ConfinedMaster
 
         checked = _cvxpy_master("CLARABEL" if name == "auto" else solver, options)
         return ConfinedMaster(checked.name, options or {}, task.initial())
-    if name == "native":
-        if options:
-            raise ValueError("solver_options go to a cvxpy solver, and solver='native' takes none")
-        if task.examples.n_unregularised:
-            raise ValueError("regularise_potentials=False needs a cvxpy solver, not 'native'")
+    if task.examples.l1_prices is not None:
+        from qpmaxsum.learning.cvxpy_master import CvxpyMaster
+
+        return CvxpyMaster(
+            _cvxpy_master("HIGHS" if name == "auto" else solver, options).name, options or {}
+        )
+    if name == "native" or task.examples.kernel is not None:
         return LevelMaster(random) if task.model.n_potentials else NativeMaster(random)
     if name != "auto":
         return _cvxpy_master(solver, options)

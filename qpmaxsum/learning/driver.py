@@ -32,9 +32,9 @@ def cutting_plane(
                 query = task.feasible(pacing.query(weights))
                 found = task.separate(query, deadline)
                 bounds.offer_primal(query, task.objective(query, found.slacks))
+                bounds.oracle_calls += task.n_samples
         except (MasterError, TimeoutError) as error:
-            bounds.trouble = str(error)
-            yield bounds.close_round(0, "solver_error" if bounds.trouble else "time_limit")
+            yield bounds.close_round(0, bounds.obstacle_of(error))
             return
 
         # 3. Keep the rows that are violated by enough [30].
@@ -45,7 +45,7 @@ def cutting_plane(
         yield bounds.close_round(len(violated), obstacle)
         if bounds.status is not None:
             return
-        working_set = pruner.update(working_set, violated, master.patience)
+        working_set = pruner.update(working_set, violated, max(master.patience, task.patience))
 
 
 def _violated(

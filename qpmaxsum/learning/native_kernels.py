@@ -33,6 +33,7 @@ def fill_gram(
     blocks: Blocks,
     old: Blocks,
     old_position: IntArray,
+    examples: IntArray,
     blank: FloatArray,
     factor: FloatArray,
 ) -> None:
@@ -40,7 +41,7 @@ def fill_gram(
 
     An example's new rows follow its old ones. `blank` is a zero vector as long as w.
     """
-    for example in range(len(blocks.start) - 1):
+    for example in examples:
         first, size = blocks.start[example], blocks.start[example + 1] - blocks.start[example]
         gram = blocks.gram[blocks.gram_start[example] :]
         for i in range(size):

@@ -39,15 +39,20 @@ class NativeMaster:
         blocks, sizes = self._blocks(working_set, data), np.diff(start)
         hard_start = data.direct.start[: start[0] + 1]
         hard_norms = segment_sums(data.direct.value[: hard_start[-1]] ** 2, hard_start)
-        alpha, weights = working_set._alpha.copy(), working_set._combination.copy()
+        alpha, weights = (
+            working_set._alpha.copy(),
+            working_set._examples.scores(working_set._combination).copy(),
+        )
         dual, scratch = Dual(alpha, weights, np.zeros(len(sizes))), np.empty((2, sizes.max()))
         work = _visit_work(data, start)
         budget = self._effort * max(_PASSES_PER_ROUND * work.sum(), _LEAST_WORK_PER_ROUND)
 
         def visit(examples: IntArray, times: int) -> float:
-            order = np.full((times, len(examples) + 1), HARD_ROWS)
-            order[:, :-1] = self._random.permuted(np.tile(examples, (times, 1)), axis=1)
-            sweep(data, rows.b, blocks, hard_norms, order.ravel(), dual, scratch)
+            for page, page_data in working_set._examples.pages(data):
+                own = examples[slice(*np.searchsorted(examples, [page.start, page.stop]))]
+                order = np.full((times, len(own) + 1), HARD_ROWS)
+                order[:, :-1] = self._random.permuted(np.tile(own, (times, 1)), axis=1)
+                sweep(page_data, rows.b, blocks, hard_norms, order.ravel(), dual, scratch)
             return max(times * work[examples].sum(), _LEAST_WORK_PER_CALL)
 
         movable = np.flatnonzero(sizes > 1)
@@ -72,7 +77,10 @@ class NativeMaster:
         old, positions = blocks, np.full(len(working_set), -1)
         if self._last is not None:
             old, positions = self._last[1], working_set._positions_in(self._last[0])
-        fill_gram(data, blocks, old, positions, np.zeros(working_set._n_weights), np.empty(1))
+        blank = np.zeros(working_set._n_weights)
+        for page, page_data in working_set._examples.pages(data):
+            examples = np.arange(page.start, page.stop)
+            fill_gram(page_data, blocks, old, positions, examples, blank, np.empty(1))
         self._last = working_set._keys, blocks
         return blocks
 

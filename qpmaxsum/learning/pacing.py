@@ -18,7 +18,9 @@ class Pacing:
 
     def __init__(self, bounds: Certificate, guess: FloatArray | None) -> None:
         self._bounds, self._guess = bounds, guess
-        self._step = _STEP
+        # A mixture of sparse weights is not sparse.
+        self._usual_step = _STEP if bounds.working_set._examples.l1_prices is None else 1.0
+        self._step = self._usual_step
         self._idle_rounds = 0
         self._gap_before = bounds.gap
 
@@ -43,6 +45,6 @@ class Pacing:
             return "relaxation_gap"
         progressed = added or bounds.gap < 0.999 * self._gap_before
         self._idle_rounds = 0 if progressed else self._idle_rounds + 1
-        self._step = 1.0 if exhausted or not added else _STEP
+        self._step = 1.0 if exhausted or not added else self._usual_step
         self._gap_before = bounds.gap
         return "stalled" if self._idle_rounds >= _IDLE_ROUNDS_TO_STALL else None

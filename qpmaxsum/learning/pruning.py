@@ -28,7 +28,7 @@ class Pruner:
         idle_rounds = idle * (1 + self._idle_rounds_before(working_set))
         self._last = working_set._keys, idle_rounds
         # Without a strictly convex objective, dropping idle rows can cycle.
-        may_cycle = working_set._examples.n_unregularised > 0
+        may_cycle = not working_set._examples.is_strictly_convex
         kept = (idle_rounds <= patience) | (rows.example == HARD) | may_cycle
         kept[working_set._row_start[:-1]] = True
         updated = working_set._updated(kept, added)

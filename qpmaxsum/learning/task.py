@@ -11,6 +11,7 @@ from qpmaxsum._arrays import FloatArray
 from qpmaxsum._clock import now
 from qpmaxsum.constraints.examples import Examples
 from qpmaxsum.constraints.family import HardFamily, Separation, SoftFamily
+from qpmaxsum.constraints.margin import Margin
 from qpmaxsum.constraints.rows import Rows
 from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.model.parametrisation import Parametrisation
@@ -32,15 +33,41 @@ def map_in_threads(
         pool.shutdown(cancel_futures=True)
 
 
+def _no_parts(first: int, stop: int) -> Margin:
+    raise NotImplementedError("this task is given only by its rows")
+
+
 @dataclass(frozen=True)
 class Task:
-    """`soft` has a family for each batch of examples, in the examples' order."""
+    """`soft` has a family for each batch of examples, in the examples' order.
+
+    `part` makes the margin family of any range of examples. An idle row is kept for at least
+    `patience` rounds.
+    """
 
     model: Parametrisation
     examples: Examples
     soft: Sequence[SoftFamily]
     hard: Sequence[HardFamily] = ()
     threads: int = 1
+    part: Callable[[int, int], Margin] = _no_parts
+    patience: int = 0
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.examples.feature_start) - 1
+
+    @property
+    def margins(self) -> list[Margin]:
+        return [family for family in self.soft if isinstance(family, Margin)]
+
+    def dual_point(self, rows: Rows, hard_multipliers: FloatArray | float = 0.0) -> WorkingSet:
+        """The working set in which each example's whole C is on its one row of `rows`."""
+        start = self.initial()
+        both = start._updated(np.ones(len(start), dtype=bool), rows)
+        alpha = np.zeros(len(both))
+        alpha[: both._row_start[0]], alpha[both._row_start[:-1] + 1] = hard_multipliers, 1.0
+        return both._with_multipliers(alpha)
 
     def initial(self) -> WorkingSet:
         """All hard rows, and each example's zero row."""
@@ -53,6 +80,9 @@ class Task:
 
     def feasible(self, weights: FloatArray) -> FloatArray:
         """Nearby weights that satisfy the hard rows exactly."""
+        if self.examples.l1_prices is not None:
+            # An interior-point solver only comes near the zeros that the 1-norm is for.
+            weights = weights * (np.abs(weights) > 1e-7 * np.abs(weights).max(initial=0))
         for family in self.hard:
             weights = family.repair(weights)
         return weights
@@ -73,7 +103,7 @@ class Task:
         Raises:
             TimeoutError: If the deadline comes before the last batch starts.
         """
-        expanded = self.model.expand(weights)
+        expanded = self.model.expand(self.examples.scores(weights))
 
         def separate_batch(family: SoftFamily) -> Separation:
             if now() > deadline:

@@ -62,6 +62,38 @@ def chosen_entries(graphs: Graphs, labels: IntArray) -> IntArray:
     return factor_start(graphs)[:-1] + np.concatenate([labels, pairs])
 
 
+def indicator(graphs: Graphs, labels: IntArray) -> FloatArray:
+    """A labeling's β."""
+    beta = np.zeros(graphs.label_start[-1] + graphs.pair_start[-1])
+    beta[chosen_entries(graphs, labels)] = 1
+    return beta
+
+
+def summed_by_table(graphs: Graphs, beta: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """β laid out like `unary` and `tables`."""
+    nodes, pairs = np.split(beta, [graphs.label_start[-1]])
+    return nodes, np.bincount(pair_entries(graphs), pairs, graphs.table_start[-1]).astype(float)
+
+
+def into_polytope(graphs: Graphs, masses: FloatArray) -> FloatArray:
+    """A point of the local polytope near the given masses, once each factor's sum to one.
+
+    All nodes have K labels. A table's rows and columns shrink to fit its nodes, and what is then
+    missing is spread over them in proportion.
+    """
+    size, tiny = int(graphs.label_start[1]), 1e-300
+    nodes, pairs = np.split(np.maximum(masses, 0) + tiny, [graphs.label_start[-1]])
+    nodes, pairs = nodes.reshape(-1, size), pairs.reshape(-1, size, size)
+    nodes /= nodes.sum(axis=1, keepdims=True)
+    pairs /= pairs.sum(axis=(1, 2), keepdims=True)
+    first, second = nodes[graphs.edges.T]
+    pairs *= (first / np.maximum(pairs.sum(axis=2), first + tiny))[:, :, None]
+    pairs *= (second / np.maximum(pairs.sum(axis=1), second + tiny))[:, None, :]
+    rows, columns = np.maximum([first - pairs.sum(axis=2), second - pairs.sum(axis=1)], 0)
+    pairs += (rows / (rows.sum(axis=1, keepdims=True) + tiny))[:, :, None] * columns[:, None, :]
+    return np.concatenate([nodes.ravel(), pairs.ravel()])
+
+
 def factor_graphs(graphs: Graphs) -> IntArray:
     """The graph that each factor belongs to."""
     return np.concatenate([owners(graphs.node_start), owners(graphs.edge_start)])

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import Array, FloatArray, IntArray
+from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.model.features import Matrix, Ragged, fold
 from qpmaxsum.model.parametrisation import Parametrisation, Weights
@@ -41,6 +41,14 @@ class Batch:
         if self.table_features is not None:
             tables = self.table_features @ tables.reshape(len(tables), -1)
         return (self.features @ by_feature).ravel(), tables.ravel()
+
+    def adjoint(self, unary: FloatArray, tables: FloatArray) -> FloatArray:
+        """One linear function of `qualities`, as a dense function of w."""
+        model = self.parametrisation
+        by_table = tables.reshape(-1, model.n_labels**2)
+        if self.table_features is not None:
+            by_table = self.table_features.T @ by_table
+        return model.contract(Weights(unary.reshape(-1, model.outputs).T @ self.features, by_table))
 
     def fold(self, unary: Ragged | None, tables: Ragged) -> sparse.csr_array:
         """Linear functions of `qualities`, as functions of w."""
@@ -98,9 +106,10 @@ class Dataset:
         load = np.maximum((nodes + edges) / _FACTORS_PER_BATCH, qualities / _QUALITIES_PER_BATCH)
         cuts = np.searchsorted(load, np.linspace(0, load[-1], int(np.ceil(load[-1])) + 1))
         for first, stop in pairwise(np.unique(cuts).tolist()):
-            yield self._batch(first, stop, edges[first : stop + 1], model)
+            yield self.batch(first, stop, model)
 
-    def _batch(self, first: int, stop: int, edge_start: IntArray, model: Parametrisation) -> Batch:
+    def batch(self, first: int, stop: int, model: Parametrisation) -> Batch:
+        edge_start = self.edge_start[first : stop + 1] * (model.pairwise is not None)
         nodes = slice(*self.node_start[[first, stop]].tolist())
         edges = slice(*edge_start[[0, -1]].tolist())
         node_start = self.node_start[first : stop + 1] - nodes.start
@@ -121,7 +130,7 @@ class Dataset:
             slice(first, stop), nodes, graphs, self.features[rows], None if shared else own, model
         )
 
-    def fingerprint(self, *more: Array) -> str:
+    def fingerprint(self, *more: Matrix) -> str:
         """A digest of the data and of `more`, to tell whether stored rows still hold."""
         digest = hashlib.sha256()
         for part in (*vars(self).values(), *more):

@@ -112,6 +112,18 @@ class Parametrisation:
             tables if self._table_tying is None else self._table_tying @ tables,
         )
 
+    def untied_tables(self, parameters: FloatArray) -> FloatArray:
+        return parameters if self._table_tying is None else self._table_tying @ parameters
+
+    def tied_tables(self, coefficients: FloatArray) -> FloatArray:
+        return _tied(coefficients, self._table_tying)
+
+    @property
+    def l1_prices(self) -> FloatArray:
+        """The p with Σ_i p_i |w_i| = the 1-norm of the expanded weights."""
+        ones = np.ones((self.outputs, self.n_features)), np.ones(self._n_table_entries)
+        return self.contract(Weights(*ones))
+
     def expand(self, weights: FloatArray) -> Weights:
         unary, tables = self.untied(weights)
         return Weights(

@@ -41,7 +41,7 @@ def test_potentials_left_out_of_the_norm(solver, data, C):
     optimum = strictly_trivial_optimum(*data, C, regularise_potentials=False)
     assert_brackets(svm.fit(*data), optimum, precision=1e-5)
     assert svm.working_set_.dual_residual < 1e-6
-    with pytest.raises(ValueError, match="needs a cvxpy solver"):
+    with pytest.raises(ValueError, match="need a cvxpy solver"):
         svm.set_params(solver="native").fit(*data)
 
 

@@ -1,0 +1,108 @@
+"""Learning over the local polytope in one QP: the compact primal, and its factored dual."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum.constraints.margin import Margin
+from qpmaxsum.constraints.rows import Rows
+from qpmaxsum.maxsum import polytope
+from qpmaxsum.model.features import Ragged
+from qpmaxsum.solvers.model import Model, formulation
+
+MAX_ENTRIES = 500_000
+
+
+@dataclass(frozen=True)
+class FlatTask:
+    """All examples as one graph with θ = Aw. `truth`, `loss` and `C` are laid out like θ."""
+
+    margin: Margin
+    A: sparse.csr_array
+    truth: FloatArray
+    loss: FloatArray
+    C: FloatArray
+    hard: Rows
+
+    @classmethod
+    def of(cls, task: Any) -> "FlatTask":
+        margin = task.part(0, task.n_samples)
+        graphs, n_labels = margin.batch.graphs, len(margin.loss)
+        size = int(polytope.factor_start(graphs)[-1])
+        if size > MAX_ENTRIES:
+            raise ValueError(
+                f"the compact QP has {size:,} rows, one for each label and pair, and the limit is "
+                f"{MAX_ENTRIES:,}: use algorithm='cutting_plane'"
+            )
+        row, entries = np.arange(size + 1), polytope.pair_entries(graphs).astype(np.uint32)
+        A = margin.batch.fold(
+            Ragged(
+                np.minimum(row, n_labels), np.arange(n_labels, dtype=np.uint32), np.ones(n_labels)
+            ),
+            Ragged(np.maximum(row - n_labels, 0), entries, np.ones(len(entries))),
+        )
+        loss, start = np.pad(margin.loss, (0, len(entries))), task.initial()
+        truth, hard = (
+            polytope.indicator(graphs, margin.truth),
+            start._rows[np.arange(start._row_start[0])],
+        )
+        return cls(margin, A, truth, loss, margin.prices(task.examples.C), hard)
+
+
+@formulation
+def compact_primal(svm: Any, X: Any, y: Any) -> Model:
+    """The QP that `svm` poses under `relaxed=True`, with each inner maximum as a least height.
+
+        minimise   ½‖w‖² + Σ_j C_j (Σ_f u_jf − F(x^j, y^j; w))
+        subject to θ_j(w) + loss_j + Rφ_j ≤ u_jf   on each entry of each node or edge f
+
+    The variables are "weights", "potentials" and "maxima". The constraints are "maximum", whose
+    multipliers are C times the marginals, and "hard". On forests and under
+    `constraint="supermodular"`, the optimum is that of the fit without `relaxed` too.
+    """
+    return build_compact_primal(FlatTask.of(svm._local_task(X, y)))
+
+
+def build_compact_primal(flat: FlatTask) -> Model:
+    graphs, A, C = flat.margin.batch.graphs, flat.A, flat.C
+    R, own_maximum = polytope.transformation_matrix(graphs), polytope.factor_matrix(graphs).T
+
+    w = cp.Variable(A.shape[1], name="weights")
+    phi = cp.Variable(R.shape[1], name="potentials")
+    maxima = cp.Variable(own_maximum.shape[1], name="maxima")
+    constraints = {
+        "maximum": A @ w + flat.loss + R @ phi <= own_maximum @ maxima,
+        "hard": flat.hard.direct @ w >= flat.hard.b,
+    }
+    priced_truth = C * flat.truth
+    slack_cost = (priced_truth @ own_maximum) @ maxima - (priced_truth @ A) @ w
+    return Model(cp.Minimize(cp.sum_squares(w) / 2 + slack_cost), constraints)
+
+
+@formulation
+def factored_dual(svm: Any, X: Any, y: Any) -> Model:
+    """The dual of `compact_primal`: one point μ_j of the local polytope for each example.
+
+        maximise   Σ_j C_j ⟨loss_j, μ_j⟩ − ½‖Σ_j C_j (Ψ(x^j, y^j) − Ψ(x^j, μ_j))‖²
+
+    The variables are "marginals" and the hard rows' "multipliers". The constraints are those of
+    `lp_relaxation`. The features enter only through their dot products, so `svm` may have a kernel.
+    """
+    flat = FlatTask.of(svm._local_task(X, y))
+    graphs, hard = flat.margin.batch.graphs, flat.hard
+    node_sums = polytope.factor_matrix(graphs)[: graphs.n_nodes]
+
+    mu = cp.Variable(len(flat.truth), name="marginals")
+    alpha = cp.Variable(len(hard), name="multipliers")
+    constraints = {
+        "normalisation": node_sums @ mu == 1,
+        "marginalisation": -polytope.transformation_matrix(graphs).T @ mu == 0,
+        "nonnegativity": mu >= 0,
+        "hard": alpha >= 0,
+    }
+    w = flat.A.T @ cp.multiply(flat.C, flat.truth - mu) + hard.direct.T @ alpha
+    return Model(cp.Maximize((flat.C * flat.loss) @ mu - cp.sum_squares(w) / 2), constraints)

@@ -1,0 +1,220 @@
+"""One example at a time, for the learners that step after each.
+
+A row (b, z) of an example is held as one short vector: b, then z's coefficients on the example's
+unary qualities, then those on the tables' parameters. Mixing rows is then plain arithmetic.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import FloatArray, IntArray, offsets
+from qpmaxsum._clock import now
+from qpmaxsum._kernel import kernel
+from qpmaxsum.constraints.margin import Margin
+from qpmaxsum.constraints.rows import Rows
+from qpmaxsum.constraints.working_set import MARGIN
+from qpmaxsum.learning.task import Task
+from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.answers import Answers
+from qpmaxsum.model.features import Ragged, add_row, dot_row
+from qpmaxsum.oracles.tree import Tree, cycle_counts
+
+_ONE = np.ones(1, dtype=bool)
+
+
+class Example:
+    """A margin family of one example, with the algebra of its rows."""
+
+    def __init__(self, margin: Margin, C: float, is_forest: bool, blank: FloatArray) -> None:
+        self.margin, self.C, self.graph = margin, C, margin.batch.graphs
+        self.loss, model = margin.loss, margin.batch.parametrisation
+        self._model, self._blank = model, blank
+        self._features, self._table_features = (
+            Ragged.of(margin.batch.features),
+            margin.batch.table_features,
+        )
+        self._nodes, self._tables = slice(1, 1 + len(self.loss)), slice(1 + len(self.loss), None)
+        self.size = 1 + len(self.loss) + model.n_pairwise
+        self._is_plain = self._table_features is None and model.pairwise == "full"
+        self._tree = Tree(self.graph) if is_forest else None
+        self._answers = Answers(margin.truth.copy(), np.empty(1), np.empty(1))
+
+    def slope(self, weights: FloatArray) -> FloatArray:
+        """The vector whose product with a row is that row's violation b − ⟨w, z⟩."""
+        slope = np.empty(self.size)
+        _fill_slope(self._features, self._model.outputs, len(self._blank), weights, slope)
+        return slope
+
+    def qualities(self, slope: FloatArray, augmented: bool = True) -> tuple[FloatArray, FloatArray]:
+        """The oracle's `unary` and `tables` at the weights of `slope`, by default with the loss."""
+        unary, tables = augmented * self.loss - slope[self._nodes], -slope[self._tables]
+        if not self._is_plain:
+            tables = self._model.untied_tables(tables)
+            if self._table_features is not None:
+                by_feature = tables.reshape(self._model.n_edge_features, -1)
+                tables = (self._table_features @ by_feature).ravel()
+        return unary, tables
+
+    def rival(self, slope: FloatArray, augmented: bool = True) -> FloatArray:
+        """The row of the oracle's answer."""
+        qualities = self.qualities(slope, augmented)
+        if self._tree is not None:
+            self._tree.fill(*qualities, _ONE, self._answers, np.inf)
+            return self._labeling_row(self._answers.labels, len(qualities[1]))
+        answers = self.margin.oracle.solve(*qualities)
+        if self.margin.relaxed and answers.marginals is not None:
+            return self.row(*polytope.summed_by_table(self.graph, answers.marginals))
+        return self._labeling_row(answers.labels, len(qualities[1]))
+
+    def row(self, nodes: FloatArray, tables: FloatArray) -> FloatArray:
+        """The row of marginals that are laid out like `unary` and `tables`."""
+        row = np.concatenate([[self.loss @ nodes], -nodes, -tables])
+        row[1 + self.margin.true_labels] += 1
+        np.add.at(row, self._tables.start + self.margin.true_pairs, 1)
+        return self._in_parameters(row)
+
+    def _labeling_row(self, labels: IntArray, n_entries: int) -> FloatArray:
+        row, graph = np.zeros(self._tables.start + n_entries), self.graph
+        _fill_row(graph.edges, graph.edge_table, self.margin.truth, labels, self.loss, row)
+        return self._in_parameters(row)
+
+    def _in_parameters(self, row: FloatArray) -> FloatArray:
+        if self._is_plain:
+            return row
+        tables = row[self._tables]
+        if self._table_features is not None:
+            tables = self._table_features.T @ tables.reshape(-1, self._model.n_labels**2)
+        return np.append(row[: self._tables.start], self._model.tied_tables(tables.ravel()))
+
+    def norm(self, row: FloatArray) -> float:
+        """‖z‖²."""
+        return _squared_norm(self._features, self._model.outputs, row, self._blank)
+
+    def add(self, row: FloatArray, step: float, weights: FloatArray) -> None:
+        """w += step·z."""
+        _add(self._features, self._model.outputs, len(self._blank), row, step, weights)
+
+
+class ExampleList(list[Example]):
+    """All of a task's examples."""
+
+    def __init__(self, task: Task) -> None:
+        batches = [margin.batch for margin in task.margins]
+        forests = np.concatenate([cycle_counts(batch.graphs) == 0 for batch in batches])
+        blank = np.zeros(task.model.n_features)
+        super().__init__(
+            Example(task.part(j, j + 1), C, forests[j], blank)
+            for j, C in enumerate(task.examples.C.tolist())
+        )
+        self._model = task.model
+
+    def shuffled(
+        self, random: np.random.Generator, deadline: float
+    ) -> Iterator[tuple[int, Example]]:
+        """One pass. Raises TimeoutError at the deadline."""
+        for j in random.permutation(len(self)).tolist():
+            if now() > deadline:
+                raise TimeoutError
+            yield j, self[j]
+
+    def as_rows(self, rows: Sequence[FloatArray]) -> Rows:
+        """One row for each example, for a working set."""
+        nodes = _stacked([row[each._nodes] for each, row in zip(self, rows, strict=True)])
+        tables = _stacked([row[each._tables] for each, row in zip(self, rows, strict=True)])
+        shifted = tables.data, tables.indices + np.int32(self._model.n_unary), tables.indptr
+        direct = sparse.csr_array(shifted, shape=(len(rows), self._model.size))
+        b = np.array([row[0] for row in rows])
+        plain = Rows.of(MARGIN, direct, b, np.arange(len(rows)))
+        return Rows(**vars(plain) | {"factored": nodes, "rival": (-nodes).maximum(0)})
+
+
+def _stacked(vectors: list[FloatArray]) -> sparse.csr_array:
+    start, values = offsets(list(map(len, vectors))), np.concatenate(vectors)
+    kept = np.flatnonzero(values != 0)
+    row_start = np.searchsorted(kept, start)
+    columns = kept - np.repeat(start[:-1], np.diff(row_start))
+    return Ragged(row_start, columns.astype(np.uint32), values[kept]).to_csr(np.diff(start).max())
+
+
+@kernel
+def _fill_slope(
+    features: Ragged, outputs: int, n_features: int, weights: FloatArray, slope: FloatArray
+) -> None:
+    slope[0], n_rows = 1.0, len(features.start) - 1
+    for output in range(outputs):
+        vector = weights[output * n_features :]
+        for row in range(n_rows):
+            slope[1 + row * outputs + output] = -dot_row(features, row, vector)
+    tables, table_weights = slope[1 + n_rows * outputs :], weights[outputs * n_features :]
+    for index in range(len(tables)):
+        tables[index] = -table_weights[index]
+
+
+@kernel
+def _fill_row(
+    edges: IntArray,
+    edge_table: IntArray,
+    truth: IntArray,
+    labels: IntArray,
+    loss: FloatArray,
+    row: FloatArray,
+) -> None:
+    size = len(loss) // len(truth)
+    for node in range(len(truth)):
+        row[0] += loss[node * size + labels[node]]
+        row[1 + node * size + truth[node]] += 1
+        row[1 + node * size + labels[node]] -= 1
+    for edge in range(len(edges)):
+        table = row[1 + len(loss) + edge_table[edge] * size * size :]
+        table[truth[edges[edge, 0]] * size + truth[edges[edge, 1]]] += 1
+        table[labels[edges[edge, 0]] * size + labels[edges[edge, 1]]] -= 1
+
+
+@kernel
+def _squared_norm(features: Ragged, outputs: int, row: FloatArray, blank: FloatArray) -> float:
+    """`blank` holds one output's part of z for a moment."""
+    total, n_rows = 0.0, len(features.start) - 1
+    for output in range(outputs):
+        coefficients = row[1 + output : 1 + n_rows * outputs : outputs]
+        for source in range(n_rows):
+            if coefficients[source] != 0:
+                add_row(features, source, coefficients[source], blank)
+        for source in range(n_rows):
+            if coefficients[source] != 0:
+                total += coefficients[source] * dot_row(features, source, blank)
+        for source in range(n_rows):
+            if coefficients[source] != 0:
+                add_row(features, source, -coefficients[source], blank)
+    tables = row[1 + n_rows * outputs :]
+    for index in range(len(tables)):
+        total += tables[index] * tables[index]
+    return max(total, 0.0)
+
+
+@kernel
+def _add(
+    features: Ragged,
+    outputs: int,
+    n_features: int,
+    row: FloatArray,
+    step: float,
+    weights: FloatArray,
+) -> None:
+    n_rows = len(features.start) - 1
+    for source in range(n_rows):
+        for output in range(outputs):
+            coefficient = row[1 + source * outputs + output]
+            if coefficient != 0:
+                add_row(features, source, step * coefficient, weights[output * n_features :])
+    tables, table_weights = row[1 + n_rows * outputs :], weights[outputs * n_features :]
+    for index in range(len(tables)):
+        table_weights[index] += step * tables[index]
+
+
+def line_search(gain: float, curvature: float, longest: float) -> float:
+    """The step in [0, longest] that maximises step·gain − ½ step²·curvature."""
+    if gain <= 0:
+        return 0.0
+    return longest if curvature * longest <= gain else gain / curvature

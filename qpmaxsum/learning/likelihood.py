@@ -1,0 +1,98 @@
+"""Smooth losses of the distribution p(y | x) ∝ exp F(y), and their minimisation by L-BFGS."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import minimize
+
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum._clock import now
+from qpmaxsum.constraints.margin import Margin
+from qpmaxsum.learning.certificate import Certificate, Round
+from qpmaxsum.learning.task import Task, map_in_threads
+from qpmaxsum.model.parametrisation import Weights
+from qpmaxsum.oracles.sum_product import SumProduct
+
+LOSSES = ("log", "softmax_margin", "risk")
+_NUDGE = 1e-5
+
+
+class SmoothObjective:
+    """½‖w‖² + C Σ_j loss_j, with its gradient."""
+
+    def __init__(self, task: Task, loss: str) -> None:
+        self.task, self.loss, self.C = task, loss, float(task.examples.C[0])
+        self._parts = [(m, SumProduct(m.batch.graphs, m.batch.samples.start)) for m in task.margins]
+
+    def __call__(self, weights: FloatArray) -> tuple[float, FloatArray]:
+        expanded, term = (
+            self.task.model.expand(weights),
+            _risk if self.loss == "risk" else self._log,
+        )
+        terms = map_in_threads(lambda part: term(*part, expanded), self._parts, self.task.threads)
+        value, gradient = (self.C * sum(each) for each in zip(*terms, strict=True))
+        return float(weights @ weights / 2 + value), weights + gradient
+
+    def _log(
+        self, margin: Margin, oracle: SumProduct, weights: Weights
+    ) -> tuple[float, FloatArray]:
+        """log Σ_y exp F(y) − F(y*), whose gradient is the expected Ψ less the true one."""
+        unary, tables = margin.batch.qualities(weights)
+        true_quality = unary[margin.true_labels].sum() + tables[margin.true_pairs].sum()
+        if self.loss == "softmax_margin":
+            unary += margin.loss
+        log_partitions, nodes, pairs = oracle.marginals(unary, tables)
+        nodes[margin.true_labels] -= 1
+        pairs -= np.bincount(margin.true_pairs, minlength=len(pairs))
+        return log_partitions.sum() - true_quality, margin.batch.adjoint(nodes, pairs)
+
+
+def _risk(margin: Margin, oracle: SumProduct, weights: Weights) -> tuple[float, FloatArray]:
+    """The expected loss. Its gradient, the covariance of L and Ψ, is how the expected Ψ moves when
+    L is added to the qualities. A central difference gives that to about ten digits."""
+    unary, tables = margin.batch.qualities(weights)
+    nudge = _NUDGE / (margin.loss.max() or 1.0)
+    up, down = (oracle.marginals(unary + sign * nudge * margin.loss, tables) for sign in (1, -1))
+    covariance = margin.batch.adjoint(up.nodes - down.nodes, up.tables - down.tables) / (2 * nudge)
+    return float(margin.loss @ (up.nodes + down.nodes)) / 2, covariance
+
+
+def minimise(
+    objective: SmoothObjective, bounds: Certificate, report: Callable[[Round], object]
+) -> None:
+    """Run from `bounds.best` until `bounds` has a status.
+
+    A convex loss makes the objective 1-strongly convex. So the optimum is at least
+    f(w) − ½‖∇f(w)‖² at any w, which is also the dual objective at w's marginals. Under the risk,
+    the same number only says when w is stationary.
+    """
+    is_convex, is_stationary = objective.loss != "risk", False
+
+    def evaluate(weights: FloatArray) -> tuple[float, FloatArray]:
+        nonlocal is_stationary
+        with bounds.timing("oracle"):
+            value, gradient = objective(weights)
+        bounds.oracle_calls += objective.task.n_samples
+        bounds.offer_primal(weights.copy(), value)
+        most_gain = float(gradient @ gradient) / 2
+        if is_convex:
+            bounds.offer_lower_bound(value - most_gain)
+        is_stationary = most_gain <= bounds.tol * value
+        return value, gradient
+
+    def close_round(*_: object) -> None:
+        report(bounds.close_round(0, "converged" if is_stationary and not is_convex else None))
+        if bounds.status is not None or now() > bounds.deadline:
+            raise StopIteration
+
+    unlimited = {"maxiter": 10**9, "maxfun": 10**9, "ftol": 0.0, "gtol": 0.0}
+    minimize(
+        evaluate,
+        bounds.best.weights,
+        jac=True,
+        method="L-BFGS-B",
+        callback=close_round,
+        options=unlimited,
+    )
+    if bounds.status is None:
+        report(bounds.close_round(0, "converged" if is_stationary and not is_convex else "stalled"))

@@ -1,0 +1,142 @@
+"""Kernels on node features: q_t(y) = Σ_s a_ys k(x_s, x_t), over the training nodes s."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum.model.features import Matrix
+
+NAMES = {"linear": "linear", "polynomial": "polynomial", "poly": "polynomial"}
+NAMES |= {"gaussian": "gaussian", "rbf": "gaussian"}
+_BLOCK_ENTRIES = 2**22
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`form` is a name, or a function from two matrices of features to their matrix of values."""
+
+    form: str | Callable[[Any, Any], Any]
+    gamma: float
+    degree: int
+    coef0: float
+
+    def __call__(self, first: Matrix, second: Matrix) -> FloatArray:
+        from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
+
+        if callable(self.form):
+            given = self.form(first, second)
+            values = np.array(
+                given.toarray() if sparse.issparse(given) else given, float, order="C"
+            )
+            if values.shape != (expected := (first.shape[0], second.shape[0])):
+                raise ValueError(f"the kernel must return shape {expected}, not {values.shape}")
+        elif self.form == "gaussian":
+            values = rbf_kernel(first, second, gamma=self.gamma)
+        else:
+            values = linear_kernel(first, second)
+        if self.form == "polynomial":
+            base, values = self.gamma * values + self.coef0, np.ones_like(values)
+            with np.errstate(over="ignore"):
+                for _ in range(self.degree):
+                    values *= base
+        if not np.isfinite(values).all():
+            raise ValueError("the kernel gave a value that is not finite: scale the features")
+        return np.ascontiguousarray(values)
+
+    def qualities(self, features: Matrix, support: Matrix, coefficients: FloatArray) -> FloatArray:
+        """The (n, K) qualities, from a block of kernel values at a time."""
+        step = max(_BLOCK_ENTRIES // support.shape[0], 1)
+        blocks = (features[first : first + step] for first in range(0, features.shape[0], step))
+        return np.concatenate([self(block, support) @ coefficients.T for block in blocks])
+
+    def feature_map(self, support: Matrix) -> tuple[FloatArray, FloatArray]:
+        """Features Φ with ΦΦᵀ = K, and the matrix that turns their weights into coefficients."""
+        values = self(support, support)
+        eigenvalues, vectors = np.linalg.eigh(values)
+        scale = np.abs(eigenvalues).max()
+        if eigenvalues[0] < -1e-7 * scale or np.abs(values - values.T).max() > 1e-7 * scale:
+            raise ValueError("the kernel is not symmetric and positive semidefinite on these data")
+        kept = eigenvalues > _ROUNDING * scale
+        if not kept.any():
+            return np.zeros((len(values), 1)), np.zeros((1, len(values)))
+        roots = np.sqrt(eigenvalues[kept])
+        return np.ascontiguousarray(vectors[:, kept] * roots), (vectors[:, kept] / roots).T
+
+
+class KernelMatrix:
+    """The training nodes' kernel values plus `constant`, in pages of whole samples' rows.
+
+    Pages are kept while they fit in `cache_bytes`. The rest are computed anew at each use.
+    """
+
+    def __init__(
+        self, kernel: Kernel, support: Matrix, start: IntArray, constant: float, cache_bytes: float
+    ) -> None:
+        self._kernel, self._support, self._constant = kernel, support, constant
+        size = int(start[-1])
+        whole = 8 * size**2 <= cache_bytes
+        rows = size if whole else max(int(min(cache_bytes / 32, _BLOCK_ENTRIES) // size), 1)
+        cuts = np.unique(np.searchsorted(start, [*range(0, size, rows), size]))
+        self._start, self.page_start, self._room = (
+            start,
+            cuts,
+            cache_bytes if whole else cache_bytes / 2,
+        )
+        self._cache: dict[int, FloatArray] = {}
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return KernelMatrix, (self._kernel, self._support, self._start, self._constant, 0.0)
+
+    def pages(self) -> Iterator[tuple[slice, FloatArray]]:
+        """The samples of each page, and their nodes' rows."""
+        for first, stop in pairwise(self.page_start.tolist()):
+            page = self._cache.get(first)
+            if page is None:
+                page = self._compute(self._start[first], self._start[stop])
+                if page.nbytes <= self._room:
+                    self._cache[first], self._room = page, self._room - page.nbytes
+            yield slice(first, stop), page
+
+    def times(self, coefficients: FloatArray) -> FloatArray:
+        """The (K, N) qualities that (K, N) coefficients give the training nodes."""
+        return np.hstack([coefficients @ page.T for _, page in self.pages()])
+
+    def _compute(self, first: int, stop: int) -> FloatArray:
+        page = np.empty((stop - first, self._support.shape[0]))
+        step = max(_BLOCK_ENTRIES // 4 // page.shape[1], 1)
+        for row in range(0, len(page), step):
+            rows = self._support[first + row : min(first + row + step, stop)]
+            page[row : row + step] = self._kernel(rows, self._support) + self._constant
+        return page
+
+    def forget(self) -> None:
+        """Free the cache, which a fitted model does not need."""
+        self._cache, self._room = {}, 0.0
+
+
+@dataclass(frozen=True)
+class KernelSpace:
+    """How training sees a kernel: through explicit features, or through its matrix.
+
+    With explicit features, `to_coefficients` turns their weights into the a_ys. With a `matrix`,
+    each training node has a feature of its own, and the weights are the a_ys themselves.
+    """
+
+    kernel: Kernel
+    support: Matrix
+    has_intercept: bool
+    to_coefficients: FloatArray | None = None
+    matrix: KernelMatrix | None = None
+
+    def expansion(self, unary: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The (K, N) coefficients and the intercept that unary weights stand for."""
+        if self.to_coefficients is None:
+            return unary, unary.sum(axis=1) * self.has_intercept
+        weights = unary[:, : len(self.to_coefficients)]
+        return weights @ self.to_coefficients, unary[:, -1] * self.has_intercept
