@@ -78,9 +78,8 @@ def test_a_perceptron_comes_back(tmp_path):
 
 
 def test_every_public_estimator_can_be_saved():
-    assert {name for name in qm.__all__ if hasattr(getattr(qm, name), "fit")} == set(
-        saving.ESTIMATORS
-    )
+    classes = [getattr(qm, name) for name in qm.__all__ if name[0].isupper()]
+    assert {each for each in classes if hasattr(each, "fit")} == set(saving.ESTIMATORS.values())
 
 
 def test_a_sparse_attribute_comes_back(tmp_path):
