@@ -1,6 +1,7 @@
 """What the SVM estimators share: running the driver, and publishing its certificate."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -138,6 +139,8 @@ class BaseSVM(Certified):
         self, training: Training, bounds: Certificate, solver: Callable[[], str], fingerprint: str
     ) -> None:
         self._certify(training, bounds)
+        # For `duals`. The working set holds the user's constraints, which cannot be pickled.
+        self._trained_on = replace(training, extra=None)
         self._fingerprint, self.working_set_, self.solver_ = (
             fingerprint,
             bounds.working_set,
