@@ -26,10 +26,14 @@ def problem_of(page):
     return qm.MaxSumProblem(page.q, page.edges, page.g)
 
 
-def rows_of(page, constraint=None):
-    X = [qm.Sample(np.reshape(x, (len(x), -1)), page.edges) for x in page.X]
-    svm = qm.MaxSumSVM(getattr(page, "C", 1.0), constraint=constraint, fit_intercept=False)
-    return svm.all_rows(X, page.Y)
+def samples_of(page):
+    return [qm.Sample(np.reshape(x, (len(x), -1)), page.edges) for x in page.X]
+
+
+def rows_of(page, constraint=None, **options):
+    C = getattr(page, "C", 1.0)
+    svm = qm.MaxSumSVM(C, constraint=constraint, fit_intercept=False, **options)
+    return svm.all_rows(samples_of(page), page.Y)
 
 
 def assert_same_lp(page, constraint):
@@ -137,3 +141,66 @@ def test_cutting_plane(page):
     for lower, upper in page.history:
         assert lower - 1e-6 <= svm.objective_
         assert svm.lower_bound_ <= upper + 1e-6
+
+
+def test_compact_primal(page):
+    X = [qm.Sample(x[:, None], edges) for x, edges in zip(page.X, page.graphs, strict=True)]
+    svm = qm.MaxSumSVM(page.C, fit_intercept=False)
+    result = formulations.compact_primal(svm, X, page.Y).solve(solver="CLARABEL")
+    assert page.problem.value == approx(result.value)
+    assert np.append(page.w.value, page.g.value) == approx(result.primal["weights"], abs=1e-3)
+    assert page.marginals.sum(axis=2) == approx(1)
+    assert result.value > formulations.svm_primal(svm.all_rows(X, page.Y)).solve().value + 0.01
+
+
+def test_factored_dual(page):
+    svm = qm.MaxSumSVM(page.C, kernel="gaussian", gamma=page.gamma, fit_intercept=False, tol=1e-7)
+    X = samples_of(page)
+    assert page.problem.value == approx(formulations.factored_dual(svm, X, page.Y).solve().value)
+    problem = svm.fit(X, page.Y).problem(qm.Sample.chain(page.new[:, None]))
+    assert page.qualities == approx(problem.unary, abs=1e-3)
+    assert page.qualities.argmax(axis=1).tolist() == [0, 1, 0]
+
+
+def test_one_slack_qp(page):
+    rows = rows_of(page, algorithm="one_slack")
+    assert len(rows) == len(page.rows)
+    assert_same_qp(page, rows, page.w)
+    n_slack = formulations.svm_primal(rows_of(page)).solve()
+    assert page.problem.value == approx(n_slack.value)
+    assert page.xi.value == approx(n_slack.primal["slacks"].mean(), abs=1e-3)
+
+
+def test_slack_rescaled_qp(page):
+    result = assert_same_qp(page, rows_of(page, rescaling="slack"), page.w, page.g)
+    assert result.value != approx(formulations.svm_primal(rows_of(page)).solve().value, rel=0.01)
+
+
+def test_l1_lp(page):
+    assert page.problem.value == approx(formulations.l1_lp(rows_of(page)).solve().value)
+    used = page.w.value != 0
+    assert page.pull[used] == approx(np.sign(page.w.value[used]))
+    assert np.abs(page.pull).max() == approx(1)
+    assert not used[[1, 3]].any()
+
+
+def assert_same_likelihood(page, loss):
+    crf = qm.MaxSumCRF(page.C, loss=loss, fit_intercept=False, tol=1e-9)
+    result = formulations.log_loss(crf, samples_of(page), page.Y).solve()
+    assert page.problem.value == approx(result.value)
+    assert np.append(page.w.value, page.g.value) == approx(result.primal["weights"], abs=1e-3)
+    assert [row.dual_value for row in page.partition] == approx([page.C] * 3, abs=1e-4)
+    return crf.fit(samples_of(page), page.Y)
+
+
+def test_log_loss(page):
+    crf = assert_same_likelihood(page, "log")
+    marginals = np.array(crf.predict_marginals(samples_of(page)))
+    assert page.marginals == approx(marginals[:, :, 1], abs=1e-3)
+    assert page.rebuilt == approx(page.w.value[1], abs=1e-3)
+
+
+def test_softmax_margin(page):
+    assert_same_likelihood(page, "softmax_margin")
+    assert (page.hinges < page.xi.value).all()
+    assert (page.xi.value < page.hinges + np.log(8)).all()
