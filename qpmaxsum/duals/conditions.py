@@ -11,6 +11,7 @@ from qpmaxsum._arrays import FloatArray, segment_sums
 from qpmaxsum._checks import check_positive
 from qpmaxsum.constraints.rows import HARD
 from qpmaxsum.duals.fit import Fit
+from qpmaxsum.learning.algorithms.one_slack import with_one_slack
 from qpmaxsum.solvers.model import Model, Result
 from qpmaxsum.solvers.residuals import CONDITIONS, holding, worst_violations
 
@@ -91,10 +92,11 @@ def _values(model: Model, result: Result) -> Iterator[tuple[cp.Variable, FloatAr
 
 
 def _of_fit(fit: Fit, tol: float) -> list[Finding]:
-    """The gap is the sum of the slackness products, and of at least ½‖w − Σ α z‖²."""
+    """The gap is the sum of the slackness products, and of what stationarity lacks."""
     working_set, w = fit.working_set, fit.weights
     rows, examples, alpha = working_set._rows, working_set._examples, working_set.multipliers
-    found = fit.training.task(1.0, 1).separate(w, np.inf)
+    task = fit.training.task(1.0, 1)
+    found = (with_one_slack(task) if fit.has_one_slack else task).separate(w, np.inf)
     slacks = np.maximum(found.slacks, working_set._slacks(w))
     objective = examples.penalty(w) + float(examples.C @ slacks)
     allowed, size = tol * objective, max(1.0, np.abs(w).max(initial=0))
@@ -102,7 +104,8 @@ def _of_fit(fit: Fit, tol: float) -> list[Finding]:
     excess = examples.violations(rows, w) - np.append(slacks, 0)[rows.example]
     total = examples.combination(rows, alpha.copy())
     nearest, in_norm = fit.projected(total), len(w) - examples.n_unregularised
-    dual_objective = rows.b @ alpha + examples.penalty(nearest - total) - examples.penalty(total)
+    dual_objective = examples.dual_objective(float(rows.b @ alpha), total)
+    dual_objective += examples.penalty(nearest - total)
 
     primal = [_largest(np.where(rows.example == HARD, excess, 0), "row {}"), *_extra(fit)]
     dual = [
@@ -113,11 +116,23 @@ def _of_fit(fit: Fit, tol: float) -> list[Finding]:
     findings: list[tuple[tuple[float, str], float]] = [
         (max(primal), _FEASIBLE * size),
         (max(dual), _FEASIBLE * examples.C.max()),
-        (_largest(np.abs(w - nearest)[:in_norm], "weight {}"), np.sqrt(2 * allowed)),
+        _stationarity(fit, nearest, allowed),
         (_largest(np.abs(alpha * excess), "row {}"), allowed),
-        ((float(abs(objective - dual_objective)), ""), allowed),
+        ((abs(objective - dual_objective), ""), allowed),
     ]
     return [(residual, float(most), where) for (residual, where), most in findings]
+
+
+def _stationarity(fit: Fit, v: FloatArray, gap: float) -> tuple[tuple[float, str], float]:
+    """How far v is from the penalty's derivative at w, and how far a `gap` lets it be."""
+    examples, w = fit.working_set._examples, fit.weights
+    if (prices := examples.l1_prices) is not None:
+        # A subgradient of the 1-norm attains it at w. One beyond the prices shows in the gap.
+        return _largest(np.abs(prices * np.abs(w) - v * w), "weight {}"), gap
+    if examples.kernel is not None:
+        return (float(np.sqrt(2 * max(examples.penalty(w - v), 0))), ""), np.sqrt(2 * gap)
+    in_norm = len(w) - examples.n_unregularised
+    return _largest(np.abs(w - v)[:in_norm], "weight {}"), np.sqrt(2 * gap)
 
 
 def _extra(fit: Fit) -> Iterator[tuple[float, str]]:

@@ -26,6 +26,7 @@ class Fit:
     training: Training
     working_set: WorkingSet
     weights: FloatArray
+    has_one_slack: bool
 
     @classmethod
     def of(cls, svm: Any) -> "Fit":
@@ -34,16 +35,24 @@ class Fit:
         check_is_fitted(svm)
         if not has_multipliers(svm):
             raise ValueError(
-                f"this {type(svm).__name__} has no working set, and so no multipliers. Only an "
-                "SVM's own fit leaves one, and a model loaded from a file has none: fit it again"
+                f"this {type(svm).__name__} has no multipliers. They need an SVM's own fit, by "
+                "any algorithm but 'subgradient': a model loaded from a file has no working set"
             )
-        training = svm._trained_on
-        return cls(training, svm.working_set_, training.model.contract(svm._weights))
+        training, algorithm, weights = svm._trained_on
+        if training.kernel_space is None:
+            # What the estimator predicts with, in case the user has changed that.
+            weights = training.model.contract(svm._weights)
+        return cls(training, svm.working_set_, weights, algorithm == "one_slack")
 
     def active(self, threshold: float) -> IntArray:
         """The rivals' rows whose multiplier exceeds `threshold` times the largest of them."""
         if not 0 <= threshold < 1:
             raise ValueError(f"threshold must be at least 0 and below 1, not {threshold!r}")
+        if self.has_one_slack:
+            raise ValueError(
+                "under algorithm='one_slack' a row belongs to no single example: "
+                "fit with algorithm='cutting_plane' for this report"
+            )
         rows, C = self.working_set._rows, self.working_set.C
         alpha = np.where(rows.is_zero | (rows.example == HARD), 0, self.working_set.multipliers)
         return np.flatnonzero(alpha > max(threshold * alpha.max(), _NOISE * C.max()))
@@ -83,9 +92,7 @@ class Fit:
 
 
 def has_multipliers(estimator: Any) -> bool:
-    return (
-        hasattr(estimator, "_trained_on") and getattr(estimator, "working_set_", None) is not None
-    )
+    return hasattr(estimator, "_trained_on") and estimator._trained_on[1] != "subgradient"
 
 
 def spent(working_set: WorkingSet) -> FloatArray:

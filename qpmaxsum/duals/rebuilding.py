@@ -29,6 +29,12 @@ def weights(svm: Any) -> pd.DataFrame:
     gap is that of `kkt`.
     """
     fit = Fit.of(svm)
+    if fit.training.kernel_space is not None:
+        raise ValueError("a kernel has no weight for each feature: read dual_coef_ instead")
+    if fit.training.penalty == "l1":
+        raise ValueError(
+            "under penalty='l1' the multipliers give the weights' signs, not their sizes"
+        )
     working_set, model = fit.working_set, fit.training.model
     rows, total = working_set._rows, working_set.weights
     hard = np.flatnonzero(rows.example == HARD)

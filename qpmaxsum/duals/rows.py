@@ -30,7 +30,8 @@ def active_rows(svm: Any, threshold: float = 1e-4) -> pd.DataFrame:
     | fractional | whether the rival mixes labelings. `rival` then has each node's likeliest label |
 
     Under `constraint="strictly_trivial"` a rival is one label or pair, and a column `nodes` says
-    whose it is.
+    whose it is. Under `rescaling="slack"`, `lead` is multiplied by the loss. Algorithms without a
+    working set keep one fractional rival for each example.
 
     Args:
         svm: A fitted SVM.

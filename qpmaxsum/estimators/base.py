@@ -140,7 +140,7 @@ class BaseSVM(Certified):
     ) -> None:
         self._certify(training, bounds)
         # For `duals`. The working set holds the user's constraints, which cannot be pickled.
-        self._trained_on = replace(training, extra=None)
+        self._trained_on = replace(training, extra=None), self.algorithm, bounds.best.weights
         self._fingerprint, self.working_set_, self.solver_ = (
             fingerprint,
             bounds.working_set,

@@ -96,12 +96,12 @@ class MaxSumProblem:
 
     @property
     def unary(self) -> Blocks:
-        """A copy of q, indexed [node][label]."""
+        """A copy of q, indexed `[node][label]`."""
         return self._by_node(self._unary.copy())
 
     @property
     def pairwise(self) -> Blocks:
-        """A copy of g, indexed [edge][label, label]."""
+        """A copy of g, indexed `[edge][label, label]`."""
         return self.split(self.theta)[1]
 
     def split(self, vector: ArrayLike) -> tuple[Blocks, Blocks]:

@@ -69,7 +69,7 @@ def _follow(detour: _Detour, steps: list[Bucket], labels: IntArray, number: int)
 def max_marginals(problem: MaxSumProblem) -> Blocks:
     """For each node and label, the highest quality of a labeling that has the label there.
 
-    The result is indexed [node][label], like `problem.unary`.
+    The result is indexed `[node][label]`, like `problem.unary`.
 
     Raises:
         ValueError: If the graph is neither a forest nor small or narrow, or allows no labeling.

@@ -49,6 +49,7 @@ def marginals(
     stripes = [(ends < (stripe + 0.5) / _STRIPES).sum(axis=2) for stripe in range(_STRIPES)]
     ax = labeling(np.stack(stripes, axis=2).reshape(height, -1), range(n_labels), ax)
     ax.images[-1].set_extent((0, width, height, 0))
+    ax.set(xlim=(0, width), ylim=(height, 0))
     if max(height, width) <= _MOST_OUTLINED:
         ax.vlines(range(1, width), 0, height, color="white", linewidth=1)
         ax.hlines(range(1, height), 0, width, color="white", linewidth=1)
@@ -60,6 +61,8 @@ def rivals(
     svm: Any, example: int, image: ArrayLike, count: int = 3, axes: Sequence[Axes] | None = None
 ) -> list[Axes]:
     """A training image, its truth, and the rivals that have its largest multipliers.
+
+    A rival's wrong pixels are outlined.
 
     Args:
         svm: A fitted SVM.
@@ -75,6 +78,7 @@ def rivals(
     working_set, classes, shape = fit.working_set, fit.training.classes, pixels.shape[:2]
     if fit.training.constraint == "strictly_trivial":
         raise ValueError("under constraint='strictly_trivial' no rival is a whole labeling")
+    rows = fit.active(1e-4)
     if example not in range(len(working_set.C)):
         raise ValueError(f"there is no example {example!r}: the fit had {len(working_set.C)}")
     truth = fit.truth(example)
@@ -82,7 +86,6 @@ def rivals(
         raise ValueError(
             f"example {example} has {len(truth)} nodes, but the image is {pixels.shape}"
         )
-    rows = fit.active(1e-4)
     rows = rows[working_set.example[rows] == example]
     rows = rows[np.argsort(-working_set.multipliers[rows], kind="stable")]
 
@@ -92,11 +95,22 @@ def rivals(
     labeling(truth.reshape(shape), range(len(classes)), panels[1]).set_title("truth")
     _key(panels[1], classes)
     for ax, row in zip(panels[2:], rows, strict=False):
-        labeling(fit.rival_marginals(row).argmax(axis=1).reshape(shape), range(len(classes)), ax)
+        rival = fit.rival_marginals(row).argmax(axis=1)
+        labeling(rival.reshape(shape), range(len(classes)), ax)
+        _outline((rival != truth).reshape(shape), ax)
         ax.set_title(f"loss {working_set.b[row]:.4g}, α = {working_set.multipliers[row]:.2g}")
     for ax in panels[2 + len(rows) :]:
         ax.set_axis_off()
     return panels
+
+
+def _outline(region: np.ndarray, ax: Axes) -> None:
+    padded = np.pad(region, 1)
+    style: dict[str, Any] = {"color": "white", "linewidth": 1.5, "capstyle": "projecting"}
+    row, column = np.nonzero(np.diff(padded[1:-1], axis=1))
+    ax.vlines(column - 0.5, row - 0.5, row + 0.5, **style)
+    row, column = np.nonzero(np.diff(padded[:, 1:-1], axis=0))
+    ax.hlines(row - 0.5, column - 0.5, column + 0.5, **style)
 
 
 def _key(ax: Axes, names: Any) -> None:

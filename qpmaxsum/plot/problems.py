@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle, FancyBboxPatch
+from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from qpmaxsum._arrays import FloatArray, owners, ranks, segment_maxima
@@ -21,7 +22,8 @@ _MOST_NUMBERED_PAIRS = 40
 # Relative to the largest quality. An LP's potentials tie only so exactly.
 _TIE = 1e-7
 # In units of the distance between a node's labels.
-_RADIUS, _SPACING = 0.36, 3.2
+_RADIUS, _SPACING, _BORDER = 0.38, 3.4, 1.1
+_CLEAR = {"fc": "white", "ec": "none", "pad": 0.8, "alpha": 0.9}
 
 
 def problem(
@@ -42,11 +44,10 @@ def problem(
             other graph on a circle.
         ax: Where to draw.
     """
-    centres, graphs, theta = _centres(problem, positions), problem._graphs, problem.theta
-    counts, start = problem.label_counts, polytope.factor_start(graphs)
-    names, node = label_names(classes, counts.max()), owners(graphs.label_start)
-    label = ranks(graphs.label_start)
-    points = centres[node] + np.outer((counts[node] - 1) / 2 - label, [0, 1])
+    points, ups = _layout(problem, positions)
+    graphs, theta = problem._graphs, problem.theta
+    start, label = polytope.factor_start(graphs), ranks(graphs.label_start)
+    names = label_names(classes, problem.label_counts.max())
     tie = _TIE * magnitudes(theta).max()
     maximal = (theta >= segment_maxima(theta, start)[owners(start)] - tie) & (theta > -np.inf)
     numbers = [
@@ -54,20 +55,9 @@ def problem(
         for value in np.where(abs(theta) <= tie, 0, theta)
     ]
 
-    ax = axes_or_new(ax, _size(problem, centres))
-    for t, ((x, y), count) in enumerate(zip(centres, counts, strict=True)):
-        corner, outline = (x - 0.35, y - count / 2 + 0.15), "round,pad=0.15"
-        ax.add_patch(FancyBboxPatch(corner, 0.7, count - 0.3, outline, fc="#F2F2F2", ec=GREY))
-        ax.text(
-            x,
-            y + count / 2 + 0.1,
-            f"node {t}",
-            ha="center",
-            va="bottom",
-            fontsize=9,
-            bbox=_CLEAR,
-            zorder=4,
-        )
+    ax = axes_or_new(ax, _size(points))
+    for node, own in enumerate(np.split(points, graphs.label_start[1:-1])):
+        _box(ax, own, ups[node], f"node {node}")
     first, second = polytope.pair_ends(graphs)
     for entry, (a, b) in enumerate(zip(first, second, strict=True), start=len(points)):
         if theta[entry] > -np.inf:
@@ -77,17 +67,21 @@ def problem(
         face, ink = (BLUE, "white") if is_maximal else ("white", BLACK)
         ax.add_patch(Circle((x, y), _RADIUS, fc=face, ec=BLUE if is_maximal else GREY, zorder=5))
         ax.text(x, y, number, color=ink, ha="center", va="center", fontsize=8, zorder=6)
-    for (x, y), own in zip(points[node == 0], names, strict=False):
-        ax.text(x - 0.65, y, as_text(own), ha="right", va="center", fontsize=9)
-    ax.update_datalim([points.min(axis=0) - [1.2, 0.6], points.max(axis=0) + 1])
+    if abs(ups[0, 0]) < 1e-9 and (points[:, 0] >= points[0, 0]).all():
+        for (x, y), name in zip(points[: problem.label_counts[0]], names, strict=False):
+            ax.text(x - 0.65, y, as_text(name), ha="right", va="center", fontsize=9)
+    else:
+        key = "labels, counted from a node's name: " + ", ".join(map(as_text, names))
+        ax.text(0.5, 0, key, transform=ax.transAxes, ha="center", va="top", fontsize=9)
+    ax.update_datalim([points.min(axis=0) - _BORDER, points.max(axis=0) + _BORDER])
     ax.autoscale_view()
     ax.set(aspect="equal", title=f"height {problem.height():.6g}")
     ax.set_axis_off()
     return ax
 
 
+# Within `transformation`, the argument hides the function.
 _draw = problem
-_CLEAR = {"fc": "white", "ec": "none", "pad": 0.8, "alpha": 0.9}
 
 
 def transformation(
@@ -98,7 +92,7 @@ def transformation(
     axes: Sequence[Axes] | None = None,
 ) -> list[Axes]:
     """A problem before and after `problem.transform(potentials)`, each drawn by `plot.problem`."""
-    size = _size(problem, _centres(problem, positions))
+    size = _size(_layout(problem, positions)[0])
     stages = {"before": problem, "after": problem.transform(potentials)}
     both = row_of_axes(axes, 2, size)
     for ax, (stage, drawn) in zip(both, stages.items(), strict=True):
@@ -119,7 +113,20 @@ def _pair(ax: Axes, a: FloatArray, b: FloatArray, number: str, bold: bool, level
         )
 
 
-def _centres(problem: MaxSumProblem, positions: ArrayLike | None) -> FloatArray:
+def _box(ax: Axes, points: FloatArray, up: FloatArray, title: str) -> None:
+    length = float(np.linalg.norm(points[0] - points[-1]))
+    turned = Affine2D().rotate(np.arctan2(up[1], up[0])).translate(*points[-1]) + ax.transData
+    style: dict[str, Any] = {"fc": "#F2F2F2", "ec": GREY, "transform": turned}
+    ax.add_patch(FancyBboxPatch((0, 0), length, 0, "round,pad=0.5", **style))
+    x, y = points[0] + up * (0.8 + 0.4 * abs(up[0]))
+    ax.text(x, y, title, ha="center", va="center", fontsize=9, bbox=_CLEAR, zorder=4)
+
+
+def _layout(problem: MaxSumProblem, positions: ArrayLike | None) -> tuple[FloatArray, FloatArray]:
+    """Each label's point, and each node's direction from its last label to its first.
+
+    That direction crosses the node's edges, or else their lines would lie on each other.
+    """
     if not isinstance(problem, MaxSumProblem):
         raise TypeError(f"expected a MaxSumProblem, not a {type(problem).__name__}")
     size, count = polytope.factor_start(problem._graphs)[-1], problem.n_nodes
@@ -127,22 +134,36 @@ def _centres(problem: MaxSumProblem, positions: ArrayLike | None) -> FloatArray:
         raise ValueError(
             f"the problem has {size:,} labels and pairs, and a picture holds {MAX_QUALITIES:,}"
         )
-    spacing = _SPACING + problem.label_counts.max()
+    counts, pitch = problem.label_counts, 1.5
+    spacing = _SPACING + pitch * counts.max()
     if positions is not None:
-        given = np.asarray(positions, dtype=float)
-        if given.shape != (count, 2) or not np.isfinite(given).all():
-            raise ValueError(f"positions must be a finite ({count}, 2) array, not {given.shape}")
-        return spacing * given
-    if (np.abs(np.diff(problem.edges)) == 1).all():
-        return np.outer(np.arange(count), [_SPACING, 0])
-    angles = np.pi * (2 * np.arange(count) + 1) / count
-    return (
-        spacing / (2 * np.sin(np.pi / count)) * -np.column_stack([np.sin(angles), np.cos(angles)])
-    )
+        centres = spacing * np.asarray(positions, dtype=float)
+        if centres.shape != (count, 2) or not np.isfinite(centres).all():
+            raise ValueError(f"positions must be a finite ({count}, 2) array, not {centres.shape}")
+        ups = np.tile(_across(np.subtract(*centres[problem.edges.T])), (count, 1))
+    elif (np.abs(np.diff(problem.edges)) == 1).all():
+        centres = np.outer(np.arange(count), [_SPACING, 0])
+        ups, pitch = np.tile([0.0, 1.0], (count, 1)), 1.0
+    else:
+        ups = _unit(np.pi * (1.5 - (2 * np.arange(count) + 1) / count))
+        centres = spacing / (2 * np.sin(np.pi / count)) * ups
+    start = problem._graphs.label_start
+    node = owners(start)
+    heights = pitch * ((counts[node] - 1) / 2 - ranks(start))
+    return centres[node] + heights[:, None] * ups[node], ups
 
 
-def _size(problem: MaxSumProblem, centres: FloatArray) -> tuple[float, float]:
-    width, height = 0.55 * (
-        np.ptp(centres, axis=0) + np.array([2.6, problem.label_counts.max() + 1.5])
-    )
+def _across(edges: FloatArray) -> FloatArray:
+    """The direction that is furthest from parallel to any edge."""
+    angles = np.radians(90 + np.arange(0, 180, 7.5))
+    sines = np.abs(np.sin(angles[:, None] - np.arctan2(edges[:, 1], edges[:, 0])))
+    return _unit(angles)[sines.min(axis=1, initial=1).round(6).argmax()]
+
+
+def _unit(angles: FloatArray) -> FloatArray:
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _size(points: FloatArray) -> tuple[float, float]:
+    width, height = 0.55 * (np.ptp(points, axis=0) + 2 * _BORDER + 0.6)
     return min(width, 20), min(height, 20)

@@ -229,7 +229,9 @@ def formulation(build: Callable[Arguments, Model]) -> Callable[Arguments, Model]
         model._build_seconds = perf_counter() - started
         parts = {OBJECTIVE: model.problem.objective.expr, **model.constraints}
         formulas = MATHEMATICS.get(build.__name__, {})
-        model._formulas = {parts[name].id: tex for name, tex in formulas.items() if name in parts}
+        own = {parts[name].id: tex for name, tex in formulas.items() if name in parts}
+        # A function that hands over to another formulation leaves that one's mathematics.
+        model._formulas = model._formulas or own
         return model
 
     return timed

@@ -26,8 +26,14 @@ def test_every_part_of_the_models_is_typeset():
         formulations.svm_primal(supermodular),
         formulations.svm_dual(free),
         formulations.margin_lp(supermodular),
+        formulations.l1_lp(supermodular),
+        formulations.compact_primal(qm.MaxSumSVM(constraint="supermodular"), X, y),
+        formulations.factored_dual(qm.MaxSumSVM(constraint="supermodular"), X, y),
+        formulations.log_loss(qm.MaxSumCRF(), X, y),
     ):
         assert model._repr_markdown_().count("| $") == 1 + len(model.problem.constraints)
+    sparse = formulations.svm_primal(qm.MaxSumSVM(penalty="l1").all_rows(X, y))
+    assert "lVert" not in sparse._repr_markdown_()
 
 
 def test_an_edited_part_loses_its_formula_and_names_stay_text():

@@ -55,6 +55,7 @@ def test_a_cell_is_divided_by_its_marginals():
     ax = plot.marginals(shares, NAMES)
     cells = np.reshape(ax.images[0].get_array(), (2, -1))
     assert np.eye(3)[cells].mean(axis=1) == pytest.approx(shares[0])
+    assert (*ax.get_xlim(), *ax.get_ylim()) == tuple(ax.images[0].get_extent()) == (0, 2, 1, 0)
     assert len(ax.get_legend().get_texts()) == 3
     for bad in shares[0], 2 * shares:
         with pytest.raises(ValueError, match="marginals"):
