@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qpmaxsum import datasets, duals, formulations, io, plot, study
+    from qpmaxsum import cluster, datasets, duals, formulations, io, plot, study
     from qpmaxsum.constraints.working_set import WorkingSet
     from qpmaxsum.estimators.crf import MaxSumCRF
     from qpmaxsum.estimators.multiclass import MulticlassSVM
@@ -34,6 +34,7 @@ __all__ = [
     "Sample",
     "Solution",
     "WorkingSet",
+    "cluster",
     "datasets",
     "duals",
     "formulations",

@@ -58,14 +58,13 @@ class Fit:
         return np.flatnonzero(alpha > max(threshold * alpha.max(), _NOISE * C.max()))
 
     def truth(self, example: int) -> IntArray:
-        return self.training.truth[slice(*self.training.data.node_start[example : example + 2])]
+        return self.training.truth_of(example)
 
     def rival_marginals(self, row: int) -> FloatArray:
         """A margin row's rival, as each node's share of each label."""
         rows, n_labels = self.working_set._rows, self.training.model.n_labels
-        truth, rival = self.truth(rows.example[row]), rows.rival
-        entries = slice(*rival.indptr[row : row + 2])
-        flat = np.bincount(rival.indices[entries], rival.data[entries], len(truth) * n_labels)
+        truth, rival = self.truth(rows.example[row]), self.training.rival_of(rows, row)
+        flat = np.bincount(rival.indices, rival.data, len(truth) * n_labels)
         marginals = flat.astype(float).reshape(-1, n_labels)
         marginals[np.arange(len(truth)), truth] += 1 - marginals.sum(axis=1)
         return marginals

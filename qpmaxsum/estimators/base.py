@@ -17,6 +17,7 @@ from qpmaxsum.estimators.compatibility import check_combination
 from qpmaxsum.estimators.kernelised import kernelised
 from qpmaxsum.estimators.linear import generator, undone_on_error
 from qpmaxsum.estimators.progress import showing
+from qpmaxsum.estimators.remote import Remote
 from qpmaxsum.estimators.training import Training
 from qpmaxsum.learning.algorithms.one_slack import with_one_slack
 from qpmaxsum.learning.certificate import Certificate, Primal, Round
@@ -45,8 +46,10 @@ class BaseSVM(Certified):
     def _training(self, X: Any, y: Any) -> Training:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any = None) -> Self:
         """Train until the gap is closed. Ctrl-C or a limit keeps the best model so far.
+
+        X may be a `cluster.Data`, which holds y too.
 
         Warns:
             ConvergenceWarning: If `status_` is not "optimal".
@@ -55,7 +58,7 @@ class BaseSVM(Certified):
             pass
         return self
 
-    def rounds(self, X: Any, y: Any) -> Iterator[Round]:
+    def rounds(self, X: Any, y: Any = None) -> Iterator[Round]:
         """`fit`, one round at a time. Between rounds the estimator holds the best model so far."""
         deadline, before = deadline_after(self.time_limit), dict(vars(self))
         with undone_on_error(self):
@@ -97,6 +100,8 @@ class BaseSVM(Certified):
     def _pose(self, X: Any, y: Any) -> tuple[Training, Task]:
         check_positive("C", self.C)
         check_positive("tol", self.tol)
+        if isinstance(X, Remote):
+            return X._pose(self, y)
         training = self._training(X, y)
         check_combination(self, training)
         if self.kernel is not None:
@@ -139,6 +144,7 @@ class BaseSVM(Certified):
         self, training: Training, bounds: Certificate, solver: Callable[[], str], fingerprint: str
     ) -> None:
         self._certify(training, bounds)
+        training.keep_rivals_of(bounds.working_set._rows)
         # For `duals`. The working set holds the user's constraints, which cannot be pickled.
         self._trained_on = replace(training, extra=None), self.algorithm, bounds.best.weights
         self._fingerprint, self.working_set_, self.solver_ = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -43,13 +43,17 @@ _PLAIN: dict[str, Any] = {
 
 def check_combination(estimator: Any, training: Training) -> None:
     """Raises ValueError for the first fault, before any learning starts."""
-    o = SimpleNamespace(**{name: getattr(estimator, name, plain) for name, plain in _PLAIN.items()})
+    o = _options(estimator)
     check_choice("algorithm", o.algorithm, ALGORITHMS)
     check_choice("rescaling", o.rescaling, ("margin", "slack"))
     check_choice("penalty", o.penalty, ("l2", "l1"))
     check_choice("oracle", o.oracle, ORACLES)
     for fault in (*_option_faults(o, training), *_graph_faults(o, training)):
         raise ValueError(fault)
+
+
+def _options(estimator: Any) -> SimpleNamespace:
+    return SimpleNamespace(**{name: getattr(estimator, name, v) for name, v in _PLAIN.items()})
 
 
 def _option_faults(o: SimpleNamespace, training: Training) -> Iterator[str]:
@@ -146,6 +150,30 @@ def _graph_faults(o: SimpleNamespace, training: Training) -> Iterator[str]:
                 "be small and not relaxed: use algorithm='cutting_plane' or 'frank_wolfe'"
             )
             return
+
+
+def check_cluster_combination(svm: Any) -> None:
+    o = _options(svm)
+    check_choice("algorithm", o.algorithm, ALGORITHMS)
+    edges = getattr(svm, "edges", None)
+    if o.algorithm not in _WITH_DRIVER:
+        reason = f"algorithm={o.algorithm!r} needs the samples: use 'cutting_plane' or 'one_slack'"
+    elif o.kernel is not None:
+        reason = "a kernel needs all pairs of training nodes: use explicit features"
+    elif o.constraint == "strictly_trivial":
+        reason = "constraint='strictly_trivial' has weights for each sample: use 'supermodular'"
+    elif isinstance(edges, str) and edges == "tree":
+        reason = "edges='tree' needs all of y: pass the edges_ of a fit on a part of the data"
+    else:
+        return
+    raise ValueError(f"this cannot run on a cluster, since {reason}, or fit in one process")
+
+
+def refuse_on_cluster() -> NoReturn:
+    raise ValueError(
+        "this needs the samples in one process. A cluster runs the SVMs' fit and rounds, "
+        "and every estimator's predict and score"
+    )
 
 
 def require_exact_oracle(training: Training) -> None:

@@ -15,7 +15,14 @@ def decode(
     data: Dataset, model: Parametrisation, weights: Weights, oracle: str, threads: int
 ) -> IntArray:
     """All samples' labels in one vector. Warns if some are not proved optimal."""
+    labels, proved = decode_with_proofs(data, model, weights, oracle, threads)
+    warn_of_gaps(proved, oracle, stacklevel=6)
+    return labels
 
+
+def decode_with_proofs(
+    data: Dataset, model: Parametrisation, weights: Weights, oracle: str, threads: int
+) -> tuple[IntArray, BoolArray]:
     def decode_batch(batch: Batch) -> tuple[IntArray, BoolArray]:
         qualities = batch.qualities(weights)
         answers = ORACLES[oracle](batch.graphs, batch.samples.start).solve(*qualities)
@@ -23,11 +30,14 @@ def decode(
 
     parts = map_in_threads(decode_batch, data.batches(model), threads)
     labels, proved = map(np.concatenate, zip(*parts, strict=True))
+    return labels, proved
+
+
+def warn_of_gaps(proved: BoolArray, oracle: str, stacklevel: int) -> None:
     if not proved.all():
         warnings.warn(
             f"{np.sum(~proved)} of {len(proved)} predictions are not proved optimal, the first "
             f"for sample {np.argmin(proved)}: oracle {oracle!r} left a gap",
             OpenGapWarning,
-            stacklevel=4,
+            stacklevel=stacklevel,
         )
-    return labels

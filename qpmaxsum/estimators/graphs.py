@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from qpmaxsum._arrays import Array, FloatArray
 from qpmaxsum._checks import check_choice
 from qpmaxsum.estimators.linear import LinearModel
+from qpmaxsum.estimators.remote import also_remote
 from qpmaxsum.estimators.training import CONSTRAINTS, Training
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.model.costs import class_weights, cost_matrix
@@ -90,6 +91,7 @@ class GraphClassifier(LinearModel):
         check_is_fitted(self)
         return self._weights.tables
 
+    @also_remote
     def predict(self, X: Sequence[Sample]) -> list[Array]:
         """Each sample's best labeling, in the sample's shape and the training labels' type.
 
@@ -101,7 +103,8 @@ class GraphClassifier(LinearModel):
         labels = np.split(self.classes_[self._decode(data, self.oracle)], data.node_start[1:-1])
         return [own.reshape(sample.shape) for own, sample in zip(labels, samples, strict=True)]
 
-    def score(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> float:
+    @also_remote
+    def score(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array | None = None) -> float:
         """The share of all nodes that are labelled right."""
         samples = as_samples(X)
         data, truth = self._pack(samples), flatten_labels(y, samples)

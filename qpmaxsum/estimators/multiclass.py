@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from qpmaxsum._arrays import Array, FloatArray
 from qpmaxsum.estimators.base import BaseSVM
+from qpmaxsum.estimators.remote import also_remote
 from qpmaxsum.estimators.tabular import read_rows
 from qpmaxsum.estimators.training import Training
 from qpmaxsum.maxsum.graphs import as_edges
@@ -107,10 +108,13 @@ class MulticlassSVM(ClassifierMixin, BaseSVM):
         qualities = self._qualities(X)
         return qualities[:, 1] - qualities[:, 0] if len(self.classes_) == 2 else qualities
 
+    @also_remote
     def predict(self, X: ArrayLike) -> Array:
         """Each sample's label of highest quality."""
         best = self._qualities(X).argmax(axis=1)
         return self.classes_[best]
+
+    score = also_remote(ClassifierMixin.score)
 
     def _qualities(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self)

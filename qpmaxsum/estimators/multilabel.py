@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from qpmaxsum._arrays import Array, FloatArray, IntArray
 from qpmaxsum._checks import check_choice
 from qpmaxsum.estimators.base import BaseSVM
+from qpmaxsum.estimators.remote import also_remote
 from qpmaxsum.estimators.tabular import read_rows
 from qpmaxsum.estimators.training import Training
 from qpmaxsum.maxsum.graphs import as_edges, complete_edges, find_bad_edge
@@ -111,6 +112,7 @@ class MultilabelSVM(BaseSVM):
         check_is_fitted(self)
         return self._weights.tables
 
+    @also_remote
     def predict(self, X: ArrayLike) -> Array:
         """Each sample's best label set, as an (n_samples, L) array like y.
 
@@ -123,7 +125,8 @@ class MultilabelSVM(BaseSVM):
         data = Dataset.of_rows(features, n_labels, self.edges_)
         return self.classes_[self._decode(data, self.oracle)].reshape(-1, n_labels)
 
-    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+    @also_remote
+    def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
         """The share of all labels that are right: one minus the Hamming loss."""
         predicted = self.predict(X) == self.classes_[1]
         states, _ = _read_states(y, len(predicted))

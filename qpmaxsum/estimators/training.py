@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from qpmaxsum._arrays import Array, FloatArray, IntArray
 from qpmaxsum.constraints.examples import Examples
 from qpmaxsum.constraints.family import SoftFamily
 from qpmaxsum.constraints.margin import Margin
+from qpmaxsum.constraints.rows import Rows
 from qpmaxsum.constraints.slack_rescaled import SlackRescaled
 from qpmaxsum.constraints.strictly_trivial import StrictlyTrivial
 from qpmaxsum.constraints.supermodular import Supermodular
@@ -97,6 +99,15 @@ class Training:
         if self.oracle == "auto":
             oracle = AutoRelaxed if self.relaxed else AutoSeparation
         return Margin(batch, truth, self.cost, oracle(batch.graphs, first), self.relaxed, by_kernel)
+
+    def truth_of(self, example: int) -> IntArray:
+        return self.truth[slice(*self.data.node_start[example : example + 2])]
+
+    def rival_of(self, rows: Rows, row: int) -> sparse.csr_array:
+        return rows.rival[[row]]
+
+    def keep_rivals_of(self, rows: Rows) -> None:
+        """Others may go. In one process, each row holds its own."""
 
     def fingerprint(self, one_slack: bool = False) -> str:
         """Equal for two trainings if the rows of one are rows of the other."""

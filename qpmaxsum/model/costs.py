@@ -27,14 +27,17 @@ def cost_matrix(cost: Any, n_labels: int) -> FloatArray:
     return matrix
 
 
+def balanced_weights(counts: IntArray) -> FloatArray:
+    weights = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+    return np.where(counts > 0, weights, 1.0)
+
+
 def class_weights(class_weight: Any, classes: Array, truth: IntArray) -> FloatArray:
     """A weight for each label. "balanced" gives each label that occurs the same total."""
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        counts = np.bincount(truth, minlength=len(classes))
-        weights = len(truth) / (np.count_nonzero(counts) * np.maximum(counts, 1))
-        return np.where(counts > 0, weights, 1.0)
+        return balanced_weights(np.bincount(truth, minlength=len(classes)))
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be a dict, 'balanced' or None, not {class_weight!r}")
     labels = classes.tolist()

@@ -34,6 +34,13 @@ class Ragged(NamedTuple):
         return sparse.csr_array(parts, shape=(len(self.start) - 1, width))
 
 
+def size_in_bytes(matrix: Matrix | None) -> int:
+    if matrix is None:
+        return 0
+    # A sparse entry has an index too.
+    return int(matrix.size * (matrix.dtype.itemsize + 4 * sparse.issparse(matrix)))
+
+
 def with_constant(features: Matrix) -> Matrix:
     """The features, and a last column of ones for the intercept."""
     ones = np.ones((features.shape[0], 1))

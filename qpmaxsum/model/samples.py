@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from qpmaxsum.maxsum.graphs import chain_edges, grid_edges
+from qpmaxsum.model.features import size_in_bytes
 
 
 class Sample:
@@ -77,6 +78,10 @@ class Sample:
     @property
     def n_nodes(self) -> int:
         return int(self.features.shape[0])
+
+    def __sizeof__(self) -> int:
+        """With its arrays, which is how dask tells whether it is cheap to move."""
+        return sum(map(size_in_bytes, (self.features, self.edges, self.edge_features)))
 
     def __repr__(self) -> str:
         nodes = "×".join(map(str, self.shape))

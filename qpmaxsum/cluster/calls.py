@@ -1,0 +1,107 @@
+"""Reaching a cluster. Dask is imported only in functions, since it is an extra."""
+
+import pickle
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from qpmaxsum._clock import now
+
+_SECONDS_TO_CONNECT = 10
+
+
+def require_dask() -> None:
+    if find_spec("distributed") is None:
+        raise ImportError("a cluster needs dask: pip install 'qpmaxsum[dask]'")
+
+
+def check_client(client: Any) -> None:
+    require_dask()
+    from distributed import Client
+
+    if not isinstance(client, Client):
+        raise TypeError(f"client must be a dask.distributed.Client, not a {type(client).__name__}")
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """A client of the scheduler at `address`, or None without one. Its faults are ValueErrors."""
+    if address is None:
+        yield None
+        return
+    try:
+        require_dask()
+        from distributed import Client
+
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except ImportError as error:
+        raise ValueError(str(error)) from None
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot reach a scheduler at {address}: {error}") from None
+    with client:
+        yield client
+
+
+def workers_of(client: Any) -> dict[str, int]:
+    """Each worker's number of threads. Dask would wait in silence for a first worker."""
+    threads = client.nthreads()
+    if not threads:
+        warnings.warn("the cluster has no workers yet, so this waits for one", stacklevel=2)
+        client.wait_for_workers(1)
+    return threads or client.nthreads()
+
+
+def ship(client: Any, value: Any) -> Any:
+    """A future of `value`. Unlike scattered data it is never lost: the scheduler has a copy."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(pickle.loads, cloudpickle.dumps(value), pure=False)
+
+
+def submit_each(client: Any, work: Callable[..., Any], *columns: Sequence, **shared: Any) -> list:
+    return client.map(work, *columns, pure=False, **shared)
+
+
+def gather(client: Any, futures: list, deadline: float = np.inf) -> list:
+    """The futures' values. Dask rebuilds on other workers what a lost one held.
+
+    Raises:
+        TimeoutError: At the deadline.
+        ConnectionError: If something is lost for good.
+    """
+    from distributed import KilledWorker, wait
+
+    try:
+        if deadline < np.inf:
+            wait(futures, timeout=max(deadline - now(), 1e-3))
+        return client.gather(futures)
+    except TimeoutError:
+        raise TimeoutError from None
+    except KilledWorker as error:
+        raise ConnectionError(
+            "several workers died on one partition, as they do when it outgrows their memory: "
+            "use smaller partitions"
+        ) from error
+    except CancelledError as error:
+        raise ConnectionError(
+            "the cluster lost a partition that it cannot rebuild, or its scheduler. Scattered data "
+            "die with their worker: use delayed calls that load them, or Data.split"
+        ) from error
+
+
+@contextmanager
+def counting_from(first: int) -> Iterator[None]:
+    """Errors number a partition's samples from zero, and the user numbers them through all."""
+    try:
+        yield
+    except ValueError as error:
+        text = re.sub(r"(?<=\bsample )\d+", lambda own: str(first + int(own[0])), str(error))
+        where = "" if re.search(r"sample \d", text) else f" (in the partition from sample {first})"
+        raise ValueError(text + where) from None

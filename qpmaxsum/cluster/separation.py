@@ -1,0 +1,144 @@
+"""Separation, mapped over partitions: the one family of rows that the driver sees."""
+
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import FloatArray, IntArray, owner_of
+from qpmaxsum._clock import now
+from qpmaxsum.cluster import calls
+from qpmaxsum.cluster.shard import Reply, Shard
+from qpmaxsum.constraints.family import Separation
+from qpmaxsum.constraints.rows import Rows
+from qpmaxsum.constraints.working_set import MARGIN
+from qpmaxsum.model.parametrisation import Weights
+
+
+class _Receipt(NamedTuple):
+    """The future of one partition's rivals from one round, and their digest."""
+
+    rivals: Any
+    digest: bytes
+
+
+@dataclass
+class Workers:
+    """The futures of a fit's shards, and of the rivals that its rows guard against.
+
+    On the master, column r of `Rows.rival` stands for the rival that the row's example had in round
+    r. So a mean of rows has the mean of their rivals, though the master has seen none of them.
+    """
+
+    client: Any
+    shards: list
+    start: IntArray
+    rounds: int = 0
+    receipts: dict[tuple[int, int], _Receipt] = field(default_factory=dict)
+    _fetched: dict[int, dict[Any, Any]] = field(default_factory=dict)
+
+    def release_rivals(self, rows: Rows) -> None:
+        """Let go of those that no row refers to. The last round's rows are still to be added."""
+        example = np.repeat(rows.example, np.diff(rows.rival.indptr))
+        partition = np.searchsorted(self.start, example, side="right") - 1
+        is_used = np.zeros((len(self.shards), self.rounds + 1), dtype=bool)
+        is_used[partition, np.minimum(rows.rival.indices, self.rounds)] = True
+        is_used[:, self.rounds - 1] = True
+        self.receipts = {key: each for key, each in self.receipts.items() if is_used[key]}
+
+    def truth(self, example: int) -> IntArray:
+        partition, own = owner_of(self.start, example)
+        fetched = self._fetched_of(partition)
+        if "truth" not in fetched:
+            self._check_connection()
+            asked = calls.submit_each(self.client, _truth, [self.shards[partition]])
+            [fetched["truth"]] = calls.gather(self.client, asked)
+        return fetched["truth"][own]
+
+    def rival(self, example: int, shares: sparse.csr_array) -> sparse.csr_array:
+        """The row of `Rows.rival` that the shares of rounds stand for."""
+        partition, own = owner_of(self.start, example)
+        terms = [
+            share * self._rivals(partition, int(number))[[own]]
+            for number, share in zip(shares.indices, shares.data, strict=True)
+        ]
+        return sum(terms[1:], terms[0]) if terms else shares
+
+    def _rivals(self, partition: int, number: int) -> sparse.csr_array:
+        fetched = self._fetched_of(partition)
+        if number not in fetched:
+            self._check_connection()
+            receipt = self.receipts.get((partition, number))
+            [rivals] = calls.gather(self.client, [receipt.rivals]) if receipt else [None]
+            # Dask redoes a lost round, but an oracle that starts afresh may break a tie otherwise.
+            if receipt is None or rivals is None or rivals.digest() != receipt.digest:
+                raise ValueError(
+                    f"rivals of the partition from sample {self.start[partition]} were lost with "
+                    "a worker or an earlier run. The fit and its bounds stand: "
+                    "for this report, fit again from the start"
+                )
+            fetched[number] = rivals.unpacked()
+        return fetched[number]
+
+    def _fetched_of(self, partition: int) -> dict[Any, Any]:
+        """Reports go through the examples in order, so one partition is held at a time."""
+        if partition not in self._fetched:
+            self._fetched = {partition: {}}
+        return self._fetched[partition]
+
+    def _check_connection(self) -> None:
+        if self.client is None or self.client.status != "running":
+            raise ValueError(
+                "this report needs the samples, which stayed on a cluster. Ask for it while the "
+                "fit's client is open, and not of a pickled copy"
+            )
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Workers, (None, [], self.start, self.rounds)
+
+
+@dataclass(frozen=True)
+class OnWorkers:
+    """The margin rows of all partitions. With `one_slack`, each partition is one example."""
+
+    workers: Workers
+    one_slack: bool = False
+
+    def slacks_at_zero(self) -> FloatArray:
+        return np.concatenate(calls.gather(self.workers.client, self._ask(Shard.slacks_at_zero)))
+
+    def separate(self, weights: Weights, deadline: float) -> Separation:
+        workers, client = self.workers, self.workers.client
+        workers._check_connection()
+        sent = calls.ship(client, Weights(weights.unary, weights.tables))
+        found = self._ask(Shard.separate, weights=sent, seconds=deadline - now())
+        asked, kept = (calls.submit_each(client, itemgetter(part), found) for part in (0, 1))
+        replies = calls.gather(client, asked, deadline)
+        if any(reply is None for reply in replies):
+            raise TimeoutError
+        rows = Rows.join([self._rows(*each) for each in enumerate(replies)])
+        if not self.one_slack:
+            for partition, (rivals, reply) in enumerate(zip(kept, replies, strict=True)):
+                workers.receipts[partition, workers.rounds] = _Receipt(rivals, reply.rivals_digest)
+            workers.rounds += 1
+        return Separation(rows, np.concatenate([reply.slacks for reply in replies]))
+
+    def enumerate(self) -> Rows:
+        raise ValueError("all_rows is for tiny data: pass X and y themselves, not a cluster's Data")
+
+    def _ask(self, work: Any, **shared: Any) -> list:
+        client, shards = self.workers.client, self.workers.shards
+        return calls.submit_each(client, work, shards, one_slack=self.one_slack, **shared)
+
+    def _rows(self, partition: int, reply: Reply) -> Rows:
+        first = partition if self.one_slack else self.workers.start[partition]
+        rows = Rows.of(MARGIN, reply.z.unpacked(), reply.b, first + reply.example.astype(np.int64))
+        count, number = len(rows), self.workers.rounds
+        places = np.full(count, number, dtype=np.int32), np.arange(count + 1, dtype=np.int32)
+        return replace(rows, rival=sparse.csr_array((np.ones(count), *places), (count, number + 1)))
+
+
+def _truth(shard: Shard) -> list[IntArray]:
+    return np.split(shard.training.truth, shard.training.data.node_start[1:-1])
