@@ -49,8 +49,8 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         cache_size: The most megabytes of kernel values to keep.
         algorithm: "cutting_plane", "one_slack", "compact", "frank_wolfe", "subgradient", "smo",
             "exponentiated_gradient" or "extragradient". They solve the same problem.
-        solver: The master: "native", any cvxpy solver, or "auto", which takes Clarabel for small
-            QPs and "native" for the rest.
+        solver: The master: "native", any cvxpy solver, or "auto", which takes "native", and
+            changes to Clarabel if that is slow.
         oracle: An oracle of `solve`, for both training and prediction.
         relaxed: Whether the maximum runs over the local polytope, not over labelings. Its gap
             closes on any graph, and its optimum is no lower.

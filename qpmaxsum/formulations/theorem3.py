@@ -47,7 +47,7 @@ def strictly_trivial_steps(problem: MaxSumProblem) -> Iterator[Step]:
     graphs, theta = problem._graphs, problem.theta
     scale = magnitudes(theta).max() or 1.0
     unit = MaxSumProblem._from_flat(graphs, problem._unary / scale, problem._tables / scale)
-    lowest = min_height(unit).solve()
+    lowest = min_height(unit).solve("HIGHS")
     if not lowest.primal:
         raise ValueError("the problem has no allowed labeling")
     potentials = scale * lowest.primal["potentials"]

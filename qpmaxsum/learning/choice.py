@@ -1,6 +1,6 @@
 """Choosing the master."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,8 @@ from qpmaxsum.learning.native_master import NativeMaster
 from qpmaxsum.learning.task import Task
 
 # An interior-point step costs about examples × weights², as a round keeps a few rows of each.
-_QUICK_WORK, _QUICK_EXAMPLES = 1e6, 300
 _BEARABLE_WORK, _BEARABLE_EXAMPLES = 1e9, 50_000
-_QUICK_WEIGHTS_WITH_POTENTIALS = 1000
+_BEARABLE_WEIGHTS_WITH_POTENTIALS, _MOST_LEVEL_ROUNDS = 1000, 40
 
 
 def choose_master(
@@ -37,24 +36,24 @@ def choose_master(
         return LevelMaster(random) if task.model.n_potentials else NativeMaster(random)
     if name != "auto":
         return _cvxpy_master(solver, options)
-    if task.model.n_potentials:
-        small = task.model.size <= _QUICK_WEIGHTS_WITH_POTENTIALS
-        needs_cvxpy = options or task.examples.n_unregularised
-        return _cvxpy_master("CLARABEL", options) if small or needs_cvxpy else LevelMaster(random)
-    n_examples = len(task.examples.C)
-    work = n_examples * task.model.size**2
-    if options or (n_examples <= _QUICK_EXAMPLES and work <= _QUICK_WORK):
+    if options or task.examples.n_unregularised:
         return _cvxpy_master("CLARABEL", options)
-    if n_examples <= _BEARABLE_EXAMPLES and work <= _BEARABLE_WORK:
-        return NativeThenClarabel(NativeMaster(random))
-    return NativeMaster(random)
+    if task.model.n_potentials:
+        if task.model.size > _BEARABLE_WEIGHTS_WITH_POTENTIALS:
+            return LevelMaster(random)
+        return NativeThenClarabel(LevelMaster(random), lambda rounds: rounds >= _MOST_LEVEL_ROUNDS)
+    native, n_examples = NativeMaster(random), len(task.examples.C)
+    if n_examples <= _BEARABLE_EXAMPLES and n_examples * task.model.size**2 <= _BEARABLE_WORK:
+        return NativeThenClarabel(native, lambda rounds: native.is_struggling)
+    return native
 
 
 class NativeThenClarabel:
     """Coordinate ascent, unless the QP turns out too ill-conditioned for it."""
 
-    def __init__(self, native: NativeMaster) -> None:
-        self._current: Master = native
+    def __init__(self, native: Master, is_struggling: Callable[[int], bool]) -> None:
+        self._current = self._native = native
+        self._is_struggling, self._rounds = is_struggling, 0
 
     @property
     def name(self) -> str:
@@ -67,8 +66,9 @@ class NativeThenClarabel:
     def solve(
         self, working_set: WorkingSet, accuracy: float, deadline: float
     ) -> tuple[WorkingSet, FloatArray]:
-        if isinstance(self._current, NativeMaster) and self._current.is_struggling:
+        if self._current is self._native and self._is_struggling(self._rounds):
             self._current = _cvxpy_master("CLARABEL", None)
+        self._rounds += 1
         return self._current.solve(working_set, accuracy, deadline)
 
 

@@ -12,6 +12,7 @@ import cvxpy as cp
 from qpmaxsum._clock import now
 
 SOLVED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+_FEW_INEQUALITIES = 400
 _TIME_LIMIT_OPTION = {
     "CLARABEL": "time_limit",
     "HIGHS": "time_limit",
@@ -46,8 +47,11 @@ def solver_name(solver: object) -> str:
 
 
 def default_solver(problem: cp.Problem) -> str:
-    """cvxpy's own defaults, Clarabel for LPs and OSQP for QPs, are slower or less exact here."""
-    return "HIGHS" if problem.is_lp() or problem.is_mixed_integer() else "CLARABEL"
+    """The simplex method gives an exact vertex, but is slow on many inequalities alone."""
+    has_equations = any(isinstance(each, cp.constraints.Equality) for each in problem.constraints)
+    is_small = sum(each.size for each in problem.constraints) <= _FEW_INEQUALITIES
+    suits_highs = problem.is_mixed_integer() or (problem.is_lp() and (has_equations or is_small))
+    return "HIGHS" if suits_highs else "CLARABEL"
 
 
 def accuracy_options(solver: str, tolerance: float) -> dict[str, Any]:

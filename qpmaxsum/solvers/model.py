@@ -143,6 +143,7 @@ class Model:
     def solve(self, solver: str | None = None, **options: Any) -> Result:
         """Solve the model, by default with HiGHS if it is linear and else with Clarabel.
 
+        An LP of more than 400 inequalities and no equation goes to Clarabel too.
         `options` go to the solver, as in `cvxpy.Problem.solve`.
 
         Warns:

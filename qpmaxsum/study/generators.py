@@ -14,6 +14,7 @@ from qpmaxsum.estimators.svm import MaxSumSVM
 from qpmaxsum.maxsum.graphs import complete_edges, grid_edges
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.model.samples import Sample
+from qpmaxsum.study.names import check_seed
 from qpmaxsum.study.trials.base import Fit
 
 _LABELS = 4
@@ -118,6 +119,5 @@ def generate(family: str, size: int, seed: int) -> Any:
             f"the size of {family} ({unit}) must be a whole number "
             f"from {smallest} to {largest:,}, not {size!r}"
         )
-    if not isinstance(seed, Integral) or seed < 0:
-        raise ValueError(f"a seed must be a whole number from 0, not {seed!r}")
+    check_seed(seed)
     return build(int(size), np.random.default_rng([seed, size]))

@@ -7,11 +7,12 @@ from typing import Any, Self
 import cvxpy as cp
 
 from qpmaxsum._checks import check_positive
+from qpmaxsum.constraints.examples import Examples
 from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.estimators.base import BaseSVM
 from qpmaxsum.solvers.model import Model
 from qpmaxsum.study.generators import FAMILIES, generate
-from qpmaxsum.study.names import as_tolerances, check_name, listed, spelled
+from qpmaxsum.study.names import as_tolerances, check_name, check_seed, listed, spelled
 from qpmaxsum.study.trials import TRIALS
 from qpmaxsum.study.trials.base import Fit
 
@@ -46,6 +47,8 @@ class Instance:
             check_name("a family's name", self.family)
         if self.size is not None:
             check_positive("size", self.size)
+        if self.seed is not None:
+            check_seed(self.seed)
         problem = _checked(self.problem, self.name)
         fitting = [name for name, t in TRIALS.items() if isinstance(problem, t.problem_types)]
         if not fitting:
@@ -86,13 +89,9 @@ class Instance:
 def _checked(problem: Any, name: str) -> Any:
     if isinstance(problem, tuple) and len(problem) == 3 and isinstance(problem[0], BaseSVM):
         problem = Fit(*problem)
-    is_confined = (isinstance(problem, WorkingSet) and problem._examples.extra) or (
-        isinstance(problem, Fit) and getattr(problem.estimator, "extra_constraints", None)
-    )
-    if is_confined:
-        raise ValueError(
-            f"instance {name!r} has extra_constraints, whose bounds rest on a solver's word: "
-            "if they are linear, give its QP as formulations.svm_primal(working_set)"
+    if isinstance(problem, WorkingSet | Fit):
+        _check_is_plain_qp(
+            problem.task().examples if isinstance(problem, Fit) else problem._examples, name
         )
     if not isinstance(problem, Model):
         return problem
@@ -112,3 +111,11 @@ def _checked(problem: Any, name: str) -> Any:
             )
     # A solved problem holds its solver, which cannot be sent to a worker.
     return Model(objective, problem.constraints)
+
+
+def _check_is_plain_qp(examples: Examples, name: str) -> None:
+    if examples.extra or examples.kernel is not None or examples.l1_prices is not None:
+        raise ValueError(
+            f"instance {name!r} has extra_constraints, a kernel or an L1 penalty, and a study "
+            "checks only the QP [26]: give its LP or QP as a Model from qpmaxsum.formulations"
+        )

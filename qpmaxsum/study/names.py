@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from numbers import Integral
 from typing import Any
 
 from qpmaxsum._checks import check_positive
@@ -22,6 +23,11 @@ def check_name(kind: str, name: object) -> None:
         raise ValueError(f"{kind} must be one line of text, not {name!r}")
     if len(name) > _LONGEST_NAME:
         raise ValueError(f"{kind} has {len(name)} characters, and the limit is {_LONGEST_NAME}")
+
+
+def check_seed(seed: object) -> None:
+    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**53:
+        raise ValueError(f"a seed must be a whole number from 0 to 2^53, not {seed!r}")
 
 
 def listed(kind: str, items: Any) -> tuple[Any, ...]:

@@ -34,7 +34,8 @@ th { border-bottom: 1px solid #333; } tbody tr:nth-child(even) { background: #f4
 _CAPTIONS = {
     "profiles": "The share of instances that each solver has verified within a factor of the "
     "fastest solver's time. Higher is better. At the right edge it is the success rate.",
-    "time_against_size": "Verified runs only, as medians over seeds. The panels of one family "
+    "time_against_size": "Verified runs of the first 30 families, as medians over seeds. "
+    "The panels of one family "
     "share their axes, so its formulations can be compared.",
     "accuracy_against_time": "Each run that left a point, at every tolerance. Lines join the "
     "tolerances of one solver on one instance. Runs below the dashed line pass the check. Errors "
