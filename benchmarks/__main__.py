@@ -11,6 +11,11 @@ from benchmarks import data
 HOMES = {
     "letters": "sequences",
     "letters_nine_folds": "sequences",
+    "letters_all_folds": "sequences",
+    "camvid_against_cuts": "images",
+    "camvid_threads": "images",
+    "paper_size": "images",
+    "snakes": "images",
     "camvid_masters": "images",
     "camvid_all": "images",
     "scene": "multilabel",

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pycrfsuite
 
-from benchmarks.data import Labelled
+from benchmarks.data import Labelled, letters
+from benchmarks.measure import Timing, report, timed
 
 
 def letters_training(words: Labelled, **options: object) -> Callable[[], pycrfsuite.Trainer]:
@@ -23,3 +24,10 @@ def letters_training(words: Labelled, **options: object) -> Callable[[], pycrfsu
         return trainer
 
     return train
+
+
+def report_in_yardsticks(timing: Timing, target: float) -> None:
+    """The yardstick Y is CRFsuite's time on fold 1 of the letters."""
+    [yardstick] = timed(letters_training(letters({1})), repeats=3, warm_up=False)
+    ratio = timing.median / yardstick.median
+    report(f"{timing} = {ratio:.2f} Y with Y = {yardstick}, target {target} Y", ratio <= target)

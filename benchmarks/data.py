@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 import qpmaxsum as qm
@@ -54,3 +55,22 @@ def paper_sudoku_problem(puzzle: Array) -> qm.MaxSumProblem:
     matches = puzzle[:, None] == np.arange(1, 10)
     unary = np.where(matches, scores["q_match"], scores["q_blank_or_mismatch"])
     return qm.MaxSumProblem(unary, qm.datasets.sudoku_sample(puzzle).edges, scores["g"])
+
+
+def snakes(split: str) -> Labelled:
+    """Small grids (Nowozin et al.). A node sees its 3×3 window, and an edge both ends' windows."""
+    with np.load(FOLDER / "snakes.npz") as data:
+        shapes, colours, labels = (
+            data[f"{part}_{split}"] for part in ("shapes", "colours", "labels")
+        )
+    colours = np.unique(colours, axis=0, return_inverse=True)[1].ravel()
+    background, cuts = np.bincount(colours).argmax(), np.cumsum(shapes.prod(axis=1))[:-1]
+    samples = []
+    for shape, own in zip(shapes, np.split(colours, cuts), strict=True):
+        padded = np.pad(own.reshape(shape), 1, constant_values=background)
+        features = np.eye(5)[sliding_window_view(padded, (3, 3))].reshape(*shape, 45)
+        grid = qm.Sample.grid(features)
+        ends = grid.features[grid.edges].reshape(-1, 1, 90)
+        on_edges = (grid.edge_features[:, :, None] * ends).reshape(-1, 180)
+        samples.append(qm.Sample(grid.features, grid.edges, on_edges))
+    return samples, np.split(labels, cuts)

@@ -27,6 +27,6 @@ def mincut() -> None:
             same, ratio = bool(np.isclose(solve().value, value, 1e-10)), ours.median / peer.median
             report(
                 f"K = {n_labels}, {name} table: {'same' if same else 'ANOTHER'} value; {ours}; "
-                f"PyMaxflow {peer}; ratio {ratio:.2f}, limit 1.2",
-                same and ratio <= 1.2,
+                f"PyMaxflow {peer}; ratio {ratio:.2f}, target below 1",
+                same and ratio < 1,
             )

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 import qpmaxsum as qm
-from benchmarks import data
+from benchmarks import crfsuite, data
 from benchmarks.measure import report, report_memory, timed
 
 
@@ -14,6 +14,7 @@ def scene() -> None:
     photographs, svm = data.scene("train"), qm.MultilabelSVM(0.1, fit_intercept=False)
     [ours] = timed(lambda: svm.fit(*photographs))
     report(f"{svm.status_} in {ours}; test Hamming loss {1 - svm.score(*data.scene('test')):.3f}")
+    crfsuite.report_in_yardsticks(ours, 1)
 
 
 def wide_multilabel() -> None:

@@ -1,5 +1,7 @@
 """Handwritten words."""
 
+import tracemalloc
+
 import qpmaxsum as qm
 from benchmarks import crfsuite, data
 from benchmarks.measure import report, report_bracket, report_memory, timed
@@ -13,7 +15,10 @@ def letters() -> None:
     report_bracket(svm, 246.174, 3)
     report(f"{svm.score(*data.letters(OTHER_FOLDS)):.1%} right on the other folds")
     ratio = ours.median / peer.median
-    report(f"{ours}; CRFsuite {peer}; ratio {ratio:.2f}, limit 1", ratio <= 1)
+    report(f"{ours}; CRFsuite {peer}; ratio {ratio:.2f}, target 0.33", ratio <= 0.33)
+    other = data.letters({4})
+    ours, peer = timed(lambda: svm.fit(*other), crfsuite.letters_training(other), repeats=3)
+    report(f"fold 4: {svm.status_}, {ours}; ratio {ours.median / peer.median:.2f}")
 
 
 def letters_nine_folds() -> None:
@@ -23,3 +28,17 @@ def letters_nine_folds() -> None:
     report_bracket(svm, 1903.45, 2)
     report(f"{ours}; {svm.score(*data.letters({1})):.1%} right on fold 1")
     report_memory(1.0)
+
+
+def letters_all_folds() -> None:
+    sets = [data.letters(set(folds)) for folds in ([1], range(5), range(10))]
+    svm = qm.MaxSumSVM(0.1, fit_intercept=False).fit(*sets[0])
+    for words in sets:
+        tracemalloc.start()
+        svm.fit(*words)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        report(f"{len(words[0])} words: {svm.status_}, {peak / len(words[0]) / 1e3:.0f} kB a word")
+    one, ten = timed(lambda: svm.fit(*sets[0]), lambda: svm.fit(*sets[2]), repeats=3, warm_up=False)
+    ratio = ten.median / one.median * len(sets[0][0]) / len(sets[2][0])
+    report(f"{ten}, {ratio:.2f} of fold 1's time per word, target 1.3", ratio <= 1.3)

@@ -1,8 +1,10 @@
 """How inner loops are compiled."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from time import perf_counter
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
@@ -28,7 +30,25 @@ class _CompilerTimer(event.Listener):
             discount(perf_counter() - self.started)
 
 
+class _CompilerNotice(event.Listener):
+    """Tells a terminal, once, why nothing seems to happen. Loading from the cache is silent."""
+
+    is_given = False
+
+    def on_start(self, compiling: Any) -> None:
+        ours = compiling.data["dispatcher"].py_func.__module__.startswith("qpmaxsum.")
+        if ours and not self.is_given and sys.stderr is not None and sys.stderr.isatty():
+            self.is_given = True
+            print(
+                "qpmaxsum: compiling the loops that this needs, on first use only", file=sys.stderr
+            )
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
 event.register("numba:compiler_lock", _CompilerTimer())
+event.register("numba:compile", _CompilerNotice())
 
 
 def kernel(function: Function) -> Function:
@@ -39,7 +59,6 @@ def kernel(function: Function) -> Function:
     vectorise; infinities keep their meaning, and no kernel may see or make a NaN.
     """
     compile_loop = njit(
-        cache=True,
         nogil=True,
         error_model="numpy",
         fastmath={"reassoc", "nsz", "nnan", "contract"},
@@ -47,7 +66,11 @@ def kernel(function: Function) -> Function:
         forceinline=True,
         _nrt=False,
     )
-    return cast(Function, compile_loop(function))
+    loop = compile_loop(function)
+    # numba looks for a writable folder beside the code, then in the user's cache. It may find none.
+    with suppress(RuntimeError):
+        loop.enable_caching()
+    return cast(Function, loop)
 
 
 def view(function: Function) -> Function:

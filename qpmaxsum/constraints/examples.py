@@ -124,9 +124,10 @@ class Examples:
         terms = Ragged.of(rows.factored)
         shift = self.outputs * self.feature_start[rows.example[owners(terms.start)]]
         terms = terms._replace(column=(terms.column + shift).astype(np.uint32))
-        unary = fold(terms, self.features, self.outputs, by_output=True)
-        unary.resize(rows.direct.shape)
-        return rows.direct + unary
+        unary = fold(
+            terms, self._ragged_features, self.features.shape[1], self.outputs, by_output=True
+        )
+        return rows.direct + unary.to_csr(rows.direct.shape[1])
 
 
 def _runs(values: IntArray) -> IntArray:

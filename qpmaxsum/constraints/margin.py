@@ -2,16 +2,18 @@
 
 import itertools
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from qpmaxsum._arrays import Array, FloatArray, IntArray, segment_maxima, segment_sums
+from qpmaxsum._arrays import FloatArray, IntArray, segment_sums
+from qpmaxsum._kernel import kernel
 from qpmaxsum.constraints.family import Separation
 from qpmaxsum.constraints.rows import Rows
 from qpmaxsum.constraints.working_set import MARGIN
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.answers import Answers, Decoder
+from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.model.dataset import Batch
 from qpmaxsum.model.features import Ragged
 from qpmaxsum.model.parametrisation import Weights
@@ -33,9 +35,7 @@ class Margin:
     ) -> None:
         self.batch, self.truth, self.oracle, self.relaxed = batch, truth, oracle, relaxed
         graphs = batch.graphs
-        self.loss = cost[truth].ravel()
-        self.true_labels = graphs.label_start[:-1] + truth
-        self.true_pairs = graphs.table_entries(truth)
+        self.loss, self._worst = cost.take(truth, axis=0).ravel(), cost.max(axis=1)
         self._sample_start = graphs.label_start[graphs.node_start]
         # A row's unary part has at most `n_unary` entries, however many nodes are wrong.
         entries = batch.features.size * batch.parametrisation.nodes_per_row / graphs.n_graphs
@@ -43,16 +43,24 @@ class Margin:
         is_short = entries <= 2 * model.n_unary and not model.unary_groups
         self._is_factored = always_factored or is_short
 
+    @cached_property
+    def true_labels(self) -> IntArray:
+        """The truth's entries in `unary`."""
+        return self.batch.graphs.label_start[:-1] + self.truth
+
+    @cached_property
+    def true_pairs(self) -> IntArray:
+        """The truth's entries in `tables`."""
+        return self.batch.graphs.table_entries(self.truth)
+
     def slacks_at_zero(self) -> FloatArray:
-        graphs = self.batch.graphs
-        return segment_sums(segment_maxima(self.loss, graphs.label_start), graphs.node_start)
+        return segment_sums(self._worst[self.truth], self.batch.graphs.node_start)
 
     def separate(self, weights: Weights, deadline: float) -> Separation:
         """Loss-augmented classification [34]. Slacks come from the oracle's upper bounds."""
         graphs = self.batch.graphs
         unary, tables = self.batch.qualities(weights)
-        true_quality = segment_sums(unary[self.true_labels], graphs.node_start)
-        true_quality += segment_sums(tables[self.true_pairs], graphs.edge_start)
+        true_quality = graphs.qualities(unary, tables, self.truth)
         answers = self.oracle.solve(self._augmented(unary), tables, deadline)
         slacks = np.maximum(answers.upper_bounds - true_quality, 0)
         return Separation(self._answer_rows(answers), slacks)
@@ -74,11 +82,14 @@ class Margin:
     def labeling_rows(self, labels: IntArray) -> Rows:
         """Each example's row for its part of `labels`."""
         graphs = self.batch.graphs
-        used_labels, used_pairs = graphs.label_start[:-1] + labels, graphs.table_entries(labels)
-        return self._rows(
-            _swaps(self.true_labels, used_labels, graphs.node_start),
-            _swaps(self.true_pairs, used_pairs, graphs.edge_start),
+        unary, tables = (
+            Ragged(
+                np.zeros_like(start), np.empty(2 * start[-1], np.uint32), np.empty(2 * start[-1])
+            )
+            for start in (graphs.node_start, graphs.edge_start)
         )
+        _swap(graphs, self.truth, labels, unary, tables)
+        return self._rows(unary.trimmed(), tables.trimmed())
 
     def prices(self, C: FloatArray) -> FloatArray:
         """Each example's C, for each entry of θ."""
@@ -87,7 +98,7 @@ class Margin:
         return np.repeat(by_factor, np.diff(polytope.factor_start(graphs)))
 
     def _augmented(self, unary: FloatArray) -> FloatArray:
-        return unary + self.loss
+        return np.add(unary, self.loss, out=unary)
 
     def _answer_rows(self, answers: Answers) -> Rows:
         if not self.relaxed or answers.marginals is None:
@@ -125,13 +136,31 @@ class Margin:
             b=-segment_sums(unary.value * self.loss[unary.column], unary.start),
             example=np.arange(batch.samples.start, batch.samples.stop),
         )
-        factored = local.to_csr(width) if self._is_factored else sparse.csr_array((len(rows), 0))
+        factored = local.to_csr(width) if self._is_factored else rows.factored
         return replace(rows, factored=factored, rival=rival.to_csr(width))
 
 
-def _swaps(true: IntArray, used: IntArray, start: Array) -> Ragged:
+@kernel
+def _swap(graphs: Graphs, truth: IntArray, labels: IntArray, unary: Ragged, tables: Ragged) -> None:
     """+1 on the true entry and −1 on the used one, for each factor where they differ."""
-    differing = np.flatnonzero(true != used)
-    columns, signs = np.empty((len(differing), 2), dtype=np.uint32), np.ones((len(differing), 2))
-    columns[:, 0], columns[:, 1], signs[:, 1] = true[differing], used[differing], -1
-    return Ragged(2 * np.searchsorted(differing, start), columns.ravel(), signs.ravel())
+    size = graphs.label_start[1]
+    for graph in range(len(graphs.node_start) - 1):
+        at = unary.start[graph]
+        for node in range(graphs.node_start[graph], graphs.node_start[graph + 1]):
+            at = _put(unary, at, node * size + truth[node], node * size + labels[node])
+        unary.start[graph + 1], at = at, tables.start[graph]
+        for edge in range(graphs.edge_start[graph], graphs.edge_start[graph + 1]):
+            first, second = graphs.edges[edge, 0], graphs.edges[edge, 1]
+            corner = graphs.edge_table[edge] * size * size
+            true = corner + truth[first] * size + truth[second]
+            at = _put(tables, at, true, corner + labels[first] * size + labels[second])
+        tables.start[graph + 1] = at
+
+
+@kernel
+def _put(terms: Ragged, at: int, true: int, used: int) -> int:
+    if true == used:
+        return at
+    terms.column[at], terms.column[at + 1] = true, used
+    terms.value[at], terms.value[at + 1] = 1.0, -1.0
+    return at + 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -48,7 +49,7 @@ class Rows:
     ) -> "Rows":
         """Rows that are written out in full."""
         count = z.shape[0]
-        blank = sparse.csr_array((count, 0))
+        blank = _blank(count)
         numbers = (np.full(count, each, dtype=np.int64) for each in (example, family, place))
         return cls(np.full(count, b, dtype=float), *numbers, z, blank, blank)  # type: ignore[call-arg]
 
@@ -84,6 +85,12 @@ class Rows:
     def is_zero(self) -> BoolArray:
         """Which rows say ξ ≥ 0."""
         return (self.entry_counts == 0) & (self.b == 0) & (self.example != HARD)
+
+
+@lru_cache(maxsize=8)
+def _blank(count: int) -> sparse.csr_array:
+    """Making a sparse array takes longer than separating a small sample."""
+    return sparse.csr_array((count, 0))
 
 
 def _stack(matrices: Sequence[sparse.csr_array]) -> sparse.csr_array:

@@ -9,6 +9,7 @@ from qpmaxsum._arrays import FloatArray
 from qpmaxsum.constraints.rows import HARD, Rows
 from qpmaxsum.constraints.working_set import SUPERMODULAR
 from qpmaxsum.maxsum.supermodularity import make_supermodular
+from qpmaxsum.model.features import Ragged
 from qpmaxsum.model.parametrisation import Parametrisation
 
 
@@ -27,7 +28,9 @@ class Supermodular:
         _, first, second = np.indices((n_tables, n_labels - 1, n_labels - 1))
         # Under tying, the inequality for (y', y) repeats the one for (y, y').
         places = np.flatnonzero((first <= second) | (self.model.pairwise == "full"))
-        return Rows.of(SUPERMODULAR, self.model.rows(None, differences[places]), 0.0, HARD, places)
+        return Rows.of(
+            SUPERMODULAR, self.model.rows(None, Ragged.of(differences[places])), 0.0, HARD, places
+        )
 
     def repair(self, weights: FloatArray) -> FloatArray:
         expanded = self.model.expand(weights)

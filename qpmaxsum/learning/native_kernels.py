@@ -112,7 +112,7 @@ def _rebalance(
                     down, best_gain, amount = row, gain, move
         if step == 0:
             first_gap = gap
-        if down < 0 or gap < first_gap / 20:
+        if down < 0 or gap < first_gap / 5:
             break
         alpha[up] += amount
         alpha[down] -= amount

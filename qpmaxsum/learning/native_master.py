@@ -24,7 +24,7 @@ class NativeMaster:
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
         self._last: tuple[IntArray, Blocks] | None = None
-        self._effort = 1
+        self._effort, self._last_accuracy = 1, np.inf
 
     @property
     def is_struggling(self) -> bool:
@@ -60,14 +60,17 @@ class NativeMaster:
             budget -= visit(movable, 1)
             gap = dual.gaps.sum()
             if gap <= accuracy:
-                self._effort = max(self._effort // 2, 1)
                 break
             busy = np.flatnonzero(dual.gaps > gap / (10 * len(sizes)))
             pass_work = work[busy].sum() + hard_start[-1]
             budget -= visit(busy, max(2, int(_LEAST_WORK_PER_CALL / pass_work)))
-        else:
-            # An ill-conditioned QP needs more than its share, or new rows only chase its errors.
-            self._effort = min(2 * self._effort, _MOST_EFFORT)
+        # An ill-conditioned QP needs more than its share, or new rows only chase its errors. It
+        # shows as a spent budget while the driver's gap stands still, or finds no row to add.
+        is_stuck = budget <= 0 and not 0.25 < accuracy / self._last_accuracy < 0.9
+        self._effort = (
+            min(2 * self._effort, _MOST_EFFORT) if is_stuck else max(self._effort * 3 // 4, 1)
+        )
+        self._last_accuracy = accuracy or np.inf
         solved = working_set._with_multipliers(dual.alpha)
         return solved, solved._combination
 

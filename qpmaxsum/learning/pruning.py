@@ -32,7 +32,10 @@ class Pruner:
         kept = (idle_rounds <= patience) | (rows.example == HARD) | may_cycle
         kept[working_set._row_start[:-1]] = True
         updated = working_set._updated(kept, added)
-        return updated._with_multipliers(updated._alpha)
+        if working_set._alpha[~kept].any():
+            return updated._with_multipliers(updated._alpha)
+        updated._combination = working_set._combination
+        return updated
 
     def _idle_rounds_before(self, working_set: WorkingSet) -> IntArray | int:
         if self._last is None:

@@ -29,6 +29,8 @@ class Answers:
     def are_optimal(self, graphs: Graphs, unary: FloatArray, tables: FloatArray) -> BoolArray:
         allowed = self.values > -np.inf
         gaps = self.upper_bounds - np.where(allowed, self.values, 0)
+        if (gaps[allowed] <= 0).all():
+            return allowed
         return allowed & (gaps <= gap_tolerances(graphs, unary, tables, self.labels))
 
 

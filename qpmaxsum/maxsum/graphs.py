@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qpmaxsum._arrays import Array, FloatArray, IntArray, offsets, owner_of, segment_sums
+from qpmaxsum._arrays import Array, FloatArray, IntArray, offsets, owner_of
+from qpmaxsum._kernel import kernel
 
 
 class Graphs(NamedTuple):
@@ -66,8 +67,27 @@ class Graphs(NamedTuple):
 
     def qualities(self, unary: FloatArray, tables: FloatArray, labels: IntArray) -> FloatArray:
         """The quality of each graph's labeling."""
-        nodes = segment_sums(unary[self.label_start[:-1] + labels], self.node_start)
-        return nodes + segment_sums(tables[self.table_entries(labels)], self.edge_start)
+        qualities = np.empty(self.n_graphs)
+        _sum_qualities(self, unary, tables, np.ascontiguousarray(labels, np.int64), qualities)
+        return qualities
+
+
+@kernel
+def _sum_qualities(
+    graphs: Graphs, unary: FloatArray, tables: FloatArray, labels: IntArray, qualities: FloatArray
+) -> None:
+    for graph in range(len(qualities)):
+        total = 0.0
+        for node in range(graphs.node_start[graph], graphs.node_start[graph + 1]):
+            total += unary[graphs.label_start[node] + labels[node]]
+        for edge in range(graphs.edge_start[graph], graphs.edge_start[graph + 1]):
+            table = graphs.edge_table[edge]
+            row = (
+                graphs.table_start[table]
+                + labels[graphs.edges[edge, 0]] * graphs.table_width[table]
+            )
+            total += tables[row + labels[graphs.edges[edge, 1]]]
+        qualities[graph] = total
 
 
 class Incidence(NamedTuple):
@@ -103,8 +123,10 @@ def find_bad_edge(edges: IntArray, edge_start: Array, sizes: Array) -> tuple[int
 
     Here each graph numbers its own nodes from zero.
     """
-    limit = np.repeat(sizes, np.diff(edge_start))
     first, second = edges.T
+    if len(edges) and edges.min() >= 0 and edges.max() < sizes.min() and (first != second).all():
+        return None
+    limit = np.repeat(sizes, np.diff(edge_start))
     outside = (np.minimum(first, second) < 0) | (np.maximum(first, second) >= limit)
     for bad in np.flatnonzero(outside | (first == second)):
         graph, edge = owner_of(edge_start, bad)

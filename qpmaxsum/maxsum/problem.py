@@ -53,7 +53,7 @@ class MaxSumProblem:
         sizes, edge_start = np.array([len(label_counts)]), np.array([0, len(edges)])
         if bad := find_bad_edge(edges, edge_start, sizes):
             raise ValueError(bad[1])
-        self._tables, table_shapes, edge_table = _read_tables(pairwise, label_counts[edges])
+        self._tables, table_shapes, edge_table = _read_tables(pairwise, label_counts, edges)
         self._graphs = Graphs(
             node_start=offsets(sizes),
             edge_start=edge_start,
@@ -247,12 +247,14 @@ def _flatten(blocks: Any, ndim: int, name: str) -> tuple[FloatArray, IntArray]:
     if stack.ndim != ndim + 1:
         expected = "(n, K)" if ndim == 1 else "(K, K) or (E, K, K)"
         raise ValueError(f"{name} must have shape {expected}, not {stack.shape}")
-    return stack.ravel(), np.tile(stack.shape[1:], (len(stack), 1))
+    return stack.ravel(), np.broadcast_to(stack.shape[1:], (len(stack), ndim))
 
 
-def _read_tables(pairwise: Any, needed: Array) -> tuple[FloatArray, IntArray, IntArray]:
+def _read_tables(
+    pairwise: Any, label_counts: IntArray, edges: IntArray
+) -> tuple[FloatArray, IntArray, IntArray]:
     """Entries, shapes and each edge's table, checked against the shape each edge needs."""
-    n_edges = len(needed)
+    n_edges = len(edges)
     if not isinstance(pairwise, list | tuple):
         pairwise = np.asarray([] if pairwise is None else pairwise)
         if pairwise.ndim == 0:
@@ -264,6 +266,9 @@ def _read_tables(pairwise: Any, needed: Array) -> tuple[FloatArray, IntArray, In
     if not shared and len(shapes) != n_edges:
         raise ValueError(f"there are {n_edges} edges but {len(shapes)} pairwise tables")
     edge_table = np.zeros(n_edges, dtype=np.int64) if shared else np.arange(n_edges)
+    if label_counts.min() == label_counts.max() and (shapes == label_counts[0]).all():
+        return tables, shapes, edge_table
+    needed = label_counts[edges]
     if (shapes[edge_table] != needed).any():
         edge = np.flatnonzero((shapes[edge_table] != needed).any(axis=1))[0]
         raise ValueError(

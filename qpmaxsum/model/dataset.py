@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum.maxsum.graphs import Graphs
-from qpmaxsum.model.features import Matrix, Ragged, fold
+from qpmaxsum.model.features import Matrix, Ragged, fold, multiply
 from qpmaxsum.model.parametrisation import Parametrisation, Weights
 
 # A batch is large enough to hide Python's overhead, and small enough to stay in the cache and to
@@ -36,11 +37,27 @@ class Batch:
 
     def qualities(self, weights: Weights) -> tuple[FloatArray, FloatArray]:
         """The `unary` and `tables` that oracles read."""
-        by_feature = weights.unary_by_feature if sparse.issparse(self.features) else weights.unary.T
-        tables = weights.tables
+        unary, tables = np.empty((self.features.shape[0], len(weights.unary))), weights.tables
+        if sparse.issparse(self.features):
+            multiply(self._rows, weights.unary_by_feature, unary)
+        else:
+            np.matmul(self.features, weights.unary_by_feature, out=unary)
         if self.table_features is not None:
-            tables = self.table_features @ tables.reshape(len(tables), -1)
-        return (self.features @ by_feature).ravel(), tables.ravel()
+            by_feature = tables.reshape(len(tables), -1)
+            tables = np.empty((self.table_features.shape[0], by_feature.shape[1]))
+            multiply(self._table_rows, by_feature, tables)
+        return unary.ravel(), tables.ravel()
+
+    @cached_property
+    def _rows(self) -> Ragged:
+        return Ragged.of(self.features)
+
+    @cached_property
+    def _table_rows(self) -> Ragged:
+        if self.table_features is not None:
+            return Ragged.of(self.table_features)
+        count = self.parametrisation.n_edge_features
+        return Ragged(np.arange(count + 1), np.arange(count, dtype=np.uint32), np.ones(count))
 
     def adjoint(self, unary: FloatArray, tables: FloatArray) -> FloatArray:
         """One linear function of `qualities`, as a dense function of w."""
@@ -52,12 +69,12 @@ class Batch:
 
     def fold(self, unary: Ragged | None, tables: Ragged) -> sparse.csr_array:
         """Linear functions of `qualities`, as functions of w."""
-        model, table_features = self.parametrisation, self.table_features
-        if table_features is None:
-            table_features = sparse.eye_array(model.n_edge_features, format="csr")
+        model = self.parametrisation
         return model.rows(
-            None if unary is None else fold(unary, self.features, model.outputs, by_output=True),
-            fold(tables, table_features, model.n_labels**2, by_output=False),
+            None
+            if unary is None
+            else fold(unary, self._rows, model.n_features, model.outputs, True),
+            fold(tables, self._table_rows, model.n_edge_features, model.n_labels**2, False),
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import Array, BoolArray, FloatArray, IntArray, offsets, segment_sums
+from qpmaxsum._arrays import Array, BoolArray, FloatArray, IntArray
 from qpmaxsum._kernel import kernel
 
 Matrix = Any  # A C-ordered array or a `csr_array`, of float64.
@@ -28,6 +28,14 @@ class Ragged(NamedTuple):
             return cls(matrix.indptr.astype(np.int64), columns, matrix.data)
         start = matrix.shape[1] * np.arange(len(matrix) + 1)
         return cls(start, np.empty(0, dtype=np.uint32), matrix.ravel())
+
+    @classmethod
+    def blank(cls, n_rows: int) -> "Ragged":
+        return cls(np.zeros(n_rows + 1, dtype=np.int64), np.empty(0, dtype=np.uint32), np.empty(0))
+
+    def trimmed(self) -> "Ragged":
+        """Without the room after the last row."""
+        return Ragged(self.start, self.column[: self.start[-1]], self.value[: self.start[-1]])
 
     def to_csr(self, width: int) -> sparse.csr_array:
         parts = self.value, self.column.view(np.int32), self.start.astype(np.int32)
@@ -75,28 +83,39 @@ def add_row(matrix: Ragged, row: int, factor: float, vector: FloatArray) -> None
             vector[columns[index]] += factor * values[index]
 
 
-def fold(terms: Ragged, features: Matrix, outputs: int, by_output: bool) -> sparse.csr_array:
+@kernel
+def multiply(features: Ragged, by_feature: FloatArray, out: FloatArray) -> None:
+    """out = sparse features × dense weights. Taking features in pairs halves the stores."""
+    for row in range(len(out)):
+        sums, stop = out[row], features.start[row + 1]
+        for output in range(len(sums)):
+            sums[output] = 0.0
+        for at in range(features.start[row], stop, 2):
+            other = min(at + 1, stop - 1)
+            first, second = by_feature[features.column[at]], by_feature[features.column[other]]
+            a, b = features.value[at], features.value[other] * (other > at)
+            for output in range(len(sums)):
+                sums[output] += a * first[output] + b * second[output]
+
+
+def fold(terms: Ragged, rows: Ragged, n_features: int, outputs: int, by_output: bool) -> Ragged:
     """Turn linear functions of qualities into linear functions of the weights.
 
-    Each row of `features` yields `outputs` qualities, one for each weight vector. `terms` has
+    Each of the features' `rows` yields `outputs` qualities, one for each weight vector. `terms` has
     a column for each quality. The result's columns run over [output, feature] if `by_output`,
     and else over [feature, output].
     """
-    n_features = features.shape[1]
-    size, rows = outputs * n_features, Ragged.of(features)
-    lengths = np.diff(rows.start)[terms.column // outputs]
-    capacity = int(np.minimum(segment_sums(lengths, terms.start), size).sum())
+    size = outputs * n_features
+    longest = int(np.diff(rows.start).max(initial=0)) if len(rows.column) else n_features
+    capacity = int(np.minimum(np.diff(terms.start) * longest, size).sum())
     folded = Ragged(
-        offsets(np.zeros(len(terms.start) - 1, dtype=np.int64)),
+        np.zeros_like(terms.start),
         np.empty(capacity, dtype=np.uint32),
         np.empty(capacity),
     )
     strides: tuple[int, int] = (n_features, 1) if by_output else (1, outputs)
     _fold(terms, rows, outputs, *strides, np.zeros(size), np.zeros(size, dtype=bool), folded)
-    used = folded.start[-1]
-    return Ragged(folded.start, folded.column[:used].copy(), folded.value[:used].copy()).to_csr(
-        size
-    )
+    return folded.trimmed()
 
 
 @kernel
@@ -114,7 +133,8 @@ def _fold(
     for row in range(len(terms.start) - 1):
         first = stop = folded.start[row]
         for term in range(terms.start[row], terms.start[row + 1]):
-            source, output = divmod(np.int64(terms.column[term]), outputs)
+            source = np.int64(terms.column[term] // np.uint32(outputs))
+            output = terms.column[term] - source * outputs
             for at in range(features.start[source], features.start[source + 1]):
                 feature = at - features.start[source]
                 if len(features.column):
@@ -131,3 +151,21 @@ def _fold(
                 kept += 1
             sums[weight], seen[weight] = 0.0, False
         folded.start[row + 1] = kept
+
+
+def side_by_side(left: Ragged, left_width: int, right: Ragged) -> Ragged:
+    size = left.start[-1] + right.start[-1]
+    both = Ragged(left.start + right.start, np.empty(size, dtype=np.uint32), np.empty(size))
+    _copy_sides(left, left_width, right, both)
+    return both
+
+
+@kernel
+def _copy_sides(left: Ragged, left_width: int, right: Ragged, both: Ragged) -> None:
+    for row in range(len(both.start) - 1):
+        for at in range(left.start[row], left.start[row + 1]):
+            to = at + right.start[row]
+            both.column[to], both.value[to] = left.column[at], left.value[at]
+        for at in range(right.start[row], right.start[row + 1]):
+            to = at + left.start[row + 1]
+            both.column[to], both.value[to] = left_width + right.column[at], right.value[at]

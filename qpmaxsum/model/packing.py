@@ -1,7 +1,6 @@
 """Checking users' samples, and packing them into a `Dataset`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,9 +42,11 @@ def pack(
     origin = "the model has" if widths else "an earlier sample has"
     edges = []
     for index, sample in enumerate(samples):
-        with _naming(index):
+        try:
             edges.append(as_edges(sample.edges))
             _check_shapes(sample, n_features, n_edge_features, origin)
+        except ValueError as error:
+            raise ValueError(f"sample {index}: {error}") from None
     sizes = np.array([sample.n_nodes for sample in samples])
     node_start, edge_start = offsets(sizes), offsets(list(map(len, edges)))
     all_edges = np.concatenate(edges)
@@ -61,14 +62,6 @@ def pack(
         edge_features=_pack_edge_features(samples, edge_start, nonnegative_edges),
         n_edge_features=n_edge_features,
     )
-
-
-@contextmanager
-def _naming(index: int) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"sample {index}: {error}") from None
 
 
 def _edge_width(sample: Sample) -> int:
@@ -143,8 +136,30 @@ def _pack_edge_features(
         np.ones((len(sample.edges), 1)) if sample.edge_features is None else sample.edge_features
         for sample in with_edges
     ]
-    matrix = sparse.csr_array(_stack(blocks))
+    if (kinds := _one_hot_columns(blocks)) is not None:
+        return kinds
+    matrix = sparse.csr_array(sparse.vstack([_sparse(block) for block in blocks], format="csr"))
     check_values(matrix, edge_start, "edge", nonnegative)
     if (np.diff(matrix.indptr) == 1).all() and (matrix.data == 1).all():
         return matrix.indices.astype(np.int64)
     return matrix
+
+
+def _one_hot_columns(blocks: list[Any]) -> IntArray | None:
+    """The quick way for a grid's edge features, which are small whole numbers."""
+    if any(sparse.issparse(block) or block.dtype.kind not in "biu" for block in blocks):
+        return None
+    kinds = []
+    for block in blocks:
+        ones = np.flatnonzero(block == 1)
+        if not len(ones) == len(block) == np.count_nonzero(block):
+            return None
+        kinds.append(ones - block.shape[1] * np.arange(len(block)))
+    columns = np.concatenate(kinds)
+    return columns if columns.min() >= 0 and columns.max() < blocks[0].shape[1] else None
+
+
+def _sparse(matrix: Any) -> sparse.csr_array:
+    return sparse.csr_array(
+        matrix if sparse.issparse(matrix) else matrix.astype(float), dtype=float
+    )

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum.model.features import Ragged, side_by_side
 
 TYINGS = ("full", "symmetric", "potts", None)
 MAX_WEIGHTS = 200_000_000
@@ -139,15 +140,13 @@ class Parametrisation:
         unary = _tied(weights.unary.ravel(), self._unary_tying)
         return np.concatenate([unary, _tied(weights.tables.ravel(), self._table_tying), potentials])
 
-    def rows(self, unary: sparse.csr_array | None, tables: sparse.csr_array) -> sparse.csr_array:
+    def rows(self, unary: Ragged | None, tables: Ragged) -> sparse.csr_array:
         """Linear functions of the expanded weights, as functions of w."""
-        tables = _tied(tables, self._table_tying)
-        if unary is None:
-            parts = tables.data, tables.indices + np.int32(self.n_unary), tables.indptr
-        else:
-            both = sparse.hstack([_tied(unary, self._unary_tying), tables], format="csr")
-            parts = both.data, both.indices, both.indptr
-        return sparse.csr_array(parts, shape=(tables.shape[0], self.size))
+        sides = [Ragged.blank(len(tables.start) - 1) if unary is None else unary, tables]
+        for side, tying in enumerate([self._unary_tying, self._table_tying]):
+            if tying is not None:
+                sides[side] = Ragged.of(sides[side].to_csr(tying.shape[0]) @ tying)
+        return side_by_side(sides[0], self.n_unary, sides[1]).to_csr(self.size)
 
 
 def _tied(coefficients: Any, tying: sparse.csr_array | None) -> Any:

@@ -46,16 +46,15 @@ class _Trees(NamedTuple):
 
 def minimum_cut(network: Network) -> BoolArray:
     """Push a maximum flow, in place, and return which vertices the source still reaches."""
-    excess = network.excess
-    size = len(excess)
+    size = len(network.excess)
     ring = 1 << size.bit_length()
     trees = _Trees(
-        side=((excess > 0) * SOURCE + (excess < 0) * SINK).astype(np.uint8),
-        parent_arc=np.full(size, _TERMINAL, dtype=np.int32),
-        parent=np.zeros(size, dtype=np.uint32),
-        depth=np.ones(size, dtype=np.int32),
-        stamp=np.zeros(size, dtype=np.int64),
-        is_active=np.zeros(size, dtype=np.bool_),
+        side=np.empty(size, dtype=np.uint8),
+        parent_arc=np.empty(size, dtype=np.int32),
+        parent=np.empty(size, dtype=np.uint32),
+        depth=np.empty(size, dtype=np.int32),
+        stamp=np.empty(size, dtype=np.int64),
+        is_active=np.empty(size, dtype=np.bool_),
         active=np.empty(ring, dtype=np.uint32),
         orphans=np.empty(ring, dtype=np.uint32),
     )
@@ -68,7 +67,11 @@ def _maximum_flow(network: Network, trees: _Trees) -> None:
     """Grow the trees until they touch, augment along that path, and mend them."""
     front = back = clock = 0
     for root in range(len(trees.side)):
-        if trees.side[root] != FREE:
+        excess = network.excess[root]
+        trees.side[root] = SOURCE * (excess > 0) + SINK * (excess < 0)
+        trees.parent_arc[root], trees.depth[root], trees.stamp[root] = _TERMINAL, 1, 0
+        trees.is_active[root] = False
+        if excess != 0:
             back = _activate(trees, root, back)
     while front < back:
         vertex = trees.active[front & (len(trees.active) - 1)]

@@ -9,25 +9,30 @@ a *coupling* d·u_k·v_l for each second difference d ≥ 0. For any share s in 
 which is two gains and two arcs. Pushing flow between u and v only changes the share.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qpmaxsum._arrays import Array, BoolArray, FloatArray, IntArray
-from qpmaxsum._kernel import kernel, view
+from qpmaxsum._kernel import kernel
 from qpmaxsum.maxsum.access import at_node
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.oracles.maxflow import Network
 
-NO_SHARE = -1.0
 
+class Wiring(NamedTuple):
+    """Which arcs a network has, apart from their capacities.
 
-class Flow(NamedTuple):
-    """A flow in a form that suits other capacities too: shares, and flows down the columns."""
+    Table i's couplings are `coupling_start[i]` to `coupling_start[i + 1]`. A row of `couplings` is
+    its entry in the tables, then its place in the first end's column and in the second's.
+    `arcs` lists the arc down from each vertex that has one, and then each edge's couplings' arcs.
+    """
 
+    vertex_start: IntArray
+    nodes: BoolArray
     coupling_start: IntArray
-    shares: FloatArray
-    along_columns: FloatArray
+    couplings: IntArray
+    arcs: Array
 
 
 @kernel
@@ -56,63 +61,58 @@ def expand_tables(
                 out[at] = coupling
 
 
-@view
-def _edge_parts(
-    graphs: Graphs, vertex_start: IntArray, terms: FloatArray, edge: int
-) -> tuple[int, int, int, int, FloatArray]:
-    """Both ends' first vertex and column length, and the edge's expanded table."""
-    first, second = graphs.edges[edge, 0], graphs.edges[edge, 1]
-    u, v = vertex_start[first], vertex_start[second]
-    table = terms[graphs.table_start[graphs.edge_table[edge]] :]
-    return u, vertex_start[first + 1] - u, v, vertex_start[second + 1] - v, table
-
-
 @kernel
-def count_arcs(
-    graphs: Graphs, vertex_start: IntArray, nodes: BoolArray, terms: FloatArray, degree: Array
-) -> None:
-    for node in range(len(nodes)):
-        if nodes[node]:
-            for vertex in range(vertex_start[node] + 1, vertex_start[node + 1]):
-                degree[vertex - 1] += 1
-                degree[vertex] += 1
+def link(graphs: Graphs, wiring: Wiring, network: Network, cursor: Array, counting: bool) -> None:
+    """Put each arc and its sister at their vertices' cursors, or only count them there."""
+    start, count = wiring.vertex_start, 0
+    for node in range(len(wiring.nodes)):
+        for vertex in range(start[node] + 1, start[node + 1] if wiring.nodes[node] else 0):
+            _link(
+                wiring, network, cursor, counting, count, np.uint32(vertex), np.uint32(vertex - 1)
+            )
+            count += 1
     for edge in range(len(graphs.edges)):
-        if nodes[graphs.edges[edge, 0]]:
-            u, rows, v, columns, table = _edge_parts(graphs, vertex_start, terms, edge)
-            for row in range(rows):
-                for column in range(columns):
-                    if table[(row + 1) * (columns + 1) + column + 1] > 0:
-                        degree[u + row] += 1
-                        degree[v + column] += 1
+        first, second = np.uint32(graphs.edges[edge, 0]), np.uint32(graphs.edges[edge, 1])
+        table = np.uint32(graphs.edge_table[edge])
+        if wiring.nodes[first]:
+            for at in range(wiring.coupling_start[table], wiring.coupling_start[table + 1]):
+                u, v = (
+                    start[first] + wiring.couplings[at, 1],
+                    start[second] + wiring.couplings[at, 2],
+                )
+                _link(wiring, network, cursor, counting, count, np.uint32(u), np.uint32(v))
+                count += 1
 
 
 @kernel
-def _link(network: Network, cursor: Array, u: int, v: int, forward: float, back: float) -> None:
+def _link(
+    wiring: Wiring, network: Network, cursor: Array, counting: bool, count: int, u: Any, v: Any
+) -> None:
     arc, sister = cursor[u], cursor[v]
     cursor[u] += 1
     cursor[v] += 1
-    network.head[arc], network.sister[arc], network.residual[arc] = v, sister, forward
-    network.head[sister], network.sister[sister], network.residual[sister] = u, arc, back
+    if not counting:
+        network.head[arc], network.sister[arc], wiring.arcs[count] = v, sister, arc
+        network.head[sister], network.sister[sister] = u, arc
 
 
 @kernel
-def _lay_column(
-    network: Network, cursor: Array, first: int, qualities: FloatArray, flows: FloatArray
-) -> None:
-    """Add one node's gains and order. A forbidden label ties the two vertices around it."""
+def _charge_column(network: Network, arcs: Array, first: int, qualities: FloatArray) -> None:
+    """Set one node's gains and order. A forbidden label ties the two vertices around it."""
     gains = network.excess[first : first + len(qualities) - 1]
     below = 0.0 if qualities[0] == -np.inf else qualities[0]
     for k in range(len(gains)):
+        gains[k] = 0.0
         if qualities[k + 1] > -np.inf:
-            gains[k] += qualities[k + 1] - below
-            below = qualities[k + 1]
-        if k > 0 and qualities[k] == -np.inf:
-            _link(network, cursor, first + k, first + k - 1, np.inf, np.inf)
-        elif k > 0:
-            flow = flows[first + k] if flows[first + k] < np.inf else 0.0
-            _link(network, cursor, first + k, first + k - 1, np.inf, flow)
-            gains[k] -= flow
-            gains[k - 1] += flow
+            gains[k], below = qualities[k + 1] - below, qualities[k + 1]
+        if k > 0:
+            up = network.sister[arcs[k - 1]]
+            flow = network.residual[up] if network.residual[up] < np.inf else 0.0
+            network.residual[arcs[k - 1]], network.residual[up] = np.inf, np.inf
+            if qualities[k] > -np.inf:
+                network.residual[up] = flow
+                gains[k] -= flow
+                gains[k - 1] += flow
     if qualities[0] == -np.inf:
         gains[0] = np.inf
     if qualities[len(gains)] == -np.inf:
@@ -120,74 +120,50 @@ def _lay_column(
 
 
 @kernel
-def lay_arcs(
-    graphs: Graphs,
-    vertex_start: IntArray,
-    nodes: BoolArray,
-    terms: FloatArray,
-    flow: Flow,
-    network: Network,
-    cursor: Array,
-    unary: FloatArray,
+def charge(
+    graphs: Graphs, wiring: Wiring, unary: FloatArray, terms: FloatArray, network: Network
 ) -> None:
-    """Fill the network with what remains after `flow`.
+    """Give the arcs new capacities, keeping the shares and the flows down the columns.
 
     A coupling's first share is the one whose arcs are not cut when both ends agree. Smooth
     labelings then need little flow.
     """
-    for node in range(len(nodes)):
-        if nodes[node]:
-            qualities = at_node(graphs, unary, node)
-            _lay_column(network, cursor, vertex_start[node], qualities, flow.along_columns)
-    gains = network.excess
+    start, gains, residual, count = wiring.vertex_start, network.excess, network.residual, 0
+    for node in range(len(wiring.nodes)):
+        if wiring.nodes[node] and start[node + 1] > start[node]:
+            _charge_column(network, wiring.arcs[count:], start[node], at_node(graphs, unary, node))
+            count += start[node + 1] - start[node] - 1
     for edge in range(len(graphs.edges)):
-        if not nodes[graphs.edges[edge, 0]]:
+        first, second = np.uint32(graphs.edges[edge, 0]), np.uint32(graphs.edges[edge, 1])
+        if not wiring.nodes[first]:
             continue
-        u, rows, v, columns, table = _edge_parts(graphs, vertex_start, terms, edge)
-        shares = flow.shares[flow.coupling_start[edge] :]
-        for column in range(columns):
-            gains[v + column] += table[column + 1]
-        for row in range(rows):
-            gains[u + row] += table[(row + 1) * (columns + 1)]
-            for column in range(columns):
-                coupling = table[(row + 1) * (columns + 1) + column + 1]
-                if coupling > 0:
-                    share = shares[row * columns + column]
-                    if share == NO_SHARE:
-                        share = 0.5 if row == column else 1.0 * (row > column)
-                    forward, back = share * coupling, (1 - share) * coupling
-                    _link(network, cursor, u + row, v + column, forward, back)
-                    gains[u + row] += forward
-                    gains[v + column] += back
+        table = np.uint32(graphs.edge_table[edge])
+        corner, width = graphs.table_start[table], graphs.table_width[table]
+        for at in range(wiring.coupling_start[table], wiring.coupling_start[table + 1]):
+            entry, row, column = (
+                wiring.couplings[at, 0],
+                wiring.couplings[at, 1],
+                wiring.couplings[at, 2],
+            )
+            arc = wiring.arcs[count]
+            before = residual[arc] + residual[network.sister[arc]]
+            share = 0.5 if row == column else 1.0 * (row > column)
+            share = residual[arc] / before if before > 0 else share
+            forward, back = share * terms[np.uint64(entry)], (1 - share) * terms[np.uint64(entry)]
+            residual[arc], residual[network.sister[arc]] = forward, back
+            gains[np.uint32(start[first] + row)] += forward
+            gains[np.uint32(start[second] + column)] += back
+            count += 1
+        for row in range(start[first + 1] - start[first]):
+            gains[np.uint32(start[first] + row)] += terms[np.uint64(corner + (row + 1) * width)]
+        for column in range(width - 1):
+            gains[np.uint32(start[second] + column)] += terms[np.uint64(corner + column + 1)]
 
 
 @kernel
-def keep_flow(
-    graphs: Graphs,
-    vertex_start: IntArray,
-    nodes: BoolArray,
-    terms: FloatArray,
-    flow: Flow,
-    network: Network,
-    cursor: Array,
-) -> None:
-    """Read the flow back, meeting the arcs in the order in which `lay_arcs` made them."""
-    for node in range(len(nodes)):
-        if nodes[node]:
-            for vertex in range(vertex_start[node] + 1, vertex_start[node + 1]):
-                flow.along_columns[vertex] = network.residual[cursor[vertex - 1]]
-                cursor[vertex - 1] += 1
-                cursor[vertex] += 1
-    for edge in range(len(graphs.edges)):
-        if not nodes[graphs.edges[edge, 0]]:
-            continue
-        u, rows, v, columns, table = _edge_parts(graphs, vertex_start, terms, edge)
-        shares = flow.shares[flow.coupling_start[edge] :]
-        for row in range(rows):
-            for column in range(columns):
-                coupling = table[(row + 1) * (columns + 1) + column + 1]
-                if coupling > 0:
-                    forward = network.residual[cursor[u + row]]
-                    shares[row * columns + column] = min(forward / coupling, 1.0)
-                    cursor[u + row] += 1
-                    cursor[v + column] += 1
+def read_labels(wiring: Wiring, above: BoolArray, labels: IntArray) -> None:
+    for node in range(len(labels)):
+        if wiring.nodes[node]:
+            labels[node] = 0
+            for vertex in range(wiring.vertex_start[node], wiring.vertex_start[node + 1]):
+                labels[node] += above[vertex]
