@@ -23,6 +23,9 @@ class Examples:
     The last `n_unregularised` weights are left out of the norm, and `l1_prices` make it the
     1-norm. With a `kernel`, w and z are coefficients of the training nodes. `extra` gives a user's
     cvxpy constraints on w, by name. The methods take rows that are sorted by example.
+
+    A kernel matrix is known only to its rounding, which can hide a small feature beside a large
+    one. So an example that spends s on rivals lowers the dual objective by its `doubts` times s².
     """
 
     C: FloatArray
@@ -32,6 +35,7 @@ class Examples:
     n_unregularised: int = 0
     l1_prices: FloatArray | None = None
     kernel: KernelMatrix | None = None
+    doubts: FloatArray | None = None
     extra: Callable[[Any], dict[str, Any]] | None = None
 
     @cached_property

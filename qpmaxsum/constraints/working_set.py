@@ -122,6 +122,9 @@ class WorkingSet:
         if self.dual_residual > 1e-6:
             return 0.0
         gain = float(self._rows.b @ self._alpha)
+        if (doubts := self._examples.doubts) is not None:
+            spent = np.add.reduceat(self._alpha * ~self._rows.is_zero, self._row_start[:-1])
+            gain -= float(doubts @ spent**2)
         return self._examples.dual_objective(gain, self._combination) + self._extra_gain
 
     @property

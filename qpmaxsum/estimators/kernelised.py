@@ -39,12 +39,13 @@ def kernelised(estimator: Any, training: Training) -> Training:
             kernel, support, data.node_start, intercept, 2**20 * estimator.cache_size
         )
         space, features = (
-            KernelSpace(kernel, support, intercept, matrix=matrix),
+            KernelSpace(kernel, support, intercept, kernel.rounding(support), matrix=matrix),
             sparse.eye_array(size, format="csr"),
         )
     elif size <= MAX_EXPLICIT_NODES:
-        features, to_coefficients = kernel.feature_map(support)
-        space = KernelSpace(kernel, support, intercept, to_coefficients)
+        features, to_coefficients, neglected = kernel.feature_map(support)
+        error = neglected + kernel.rounding(support)
+        space = KernelSpace(kernel, support, intercept, error, to_coefficients)
         features = with_constant(features) if intercept else features
     else:
         raise ValueError(

@@ -68,6 +68,7 @@ class Training:
             n_unregularised=0 if self.regularise_potentials else model.n_potentials,
             l1_prices=model.l1_prices if self.penalty == "l1" else None,
             kernel=self._kernel_matrix,
+            doubts=self._kernel_doubts(),
             extra=self.extra,
         )
         soft = [self._family(batch) for batch in data.batches(model)]
@@ -78,6 +79,14 @@ class Training:
         from qpmaxsum.learning.confinement import Confinement
 
         return replace(task, hard=[Confinement(task.initial()), *task.hard])
+
+    def _kernel_doubts(self) -> FloatArray | None:
+        """Multipliers that sum to s give a node coefficients with ½‖a‖² ≤ (s · a row's scale)²."""
+        if self.kernel_space is None:
+            return None
+        sizes = np.diff(self.data.node_start)
+        scales = sizes * self.cost.max() if self.rescaling == "slack" else 1.0
+        return self.kernel_space.error * sizes * scales**2
 
     def _part(self, first: int, stop: int) -> Margin:
         return self._margin(self.data.batch(first, stop, self.model))

@@ -55,18 +55,24 @@ class Kernel:
         blocks = (features[first : first + step] for first in range(0, features.shape[0], step))
         return np.concatenate([self(block, support) @ coefficients.T for block in blocks])
 
-    def feature_map(self, support: Matrix) -> tuple[FloatArray, FloatArray]:
-        """Features Φ with ΦΦᵀ = K, and the matrix that turns their weights into coefficients."""
+    def feature_map(self, support: Matrix) -> tuple[FloatArray, FloatArray, float]:
+        """Features Φ, the matrix that turns their weights into coefficients, and ‖K − ΦΦᵀ‖."""
         values = self(support, support)
         eigenvalues, vectors = np.linalg.eigh(values)
         scale = np.abs(eigenvalues).max()
         if eigenvalues[0] < -1e-7 * scale or np.abs(values - values.T).max() > 1e-7 * scale:
             raise ValueError("the kernel is not symmetric and positive semidefinite on these data")
         kept = eigenvalues > _ROUNDING * scale
+        error = float(np.abs(eigenvalues[~kept]).max(initial=0))
         if not kept.any():
-            return np.zeros((len(values), 1)), np.zeros((1, len(values)))
+            return np.zeros((len(values), 1)), np.zeros((1, len(values))), error
         roots = np.sqrt(eigenvalues[kept])
-        return np.ascontiguousarray(vectors[:, kept] * roots), (vectors[:, kept] / roots).T
+        return np.ascontiguousarray(vectors[:, kept] * roots), (vectors[:, kept] / roots).T, error
+
+    def rounding(self, support: Matrix) -> float:
+        """How far rounding may move the kernel matrix, whose norm is at most its trace."""
+        blocks = (support[first : first + 64] for first in range(0, support.shape[0], 64))
+        return float(np.finfo(float).eps * sum(self(block, block).trace() for block in blocks))
 
 
 class KernelMatrix:
@@ -126,11 +132,13 @@ class KernelSpace:
 
     With explicit features, `to_coefficients` turns their weights into the a_ys. With a `matrix`,
     each training node has a feature of its own, and the weights are the a_ys themselves.
+    `error` bounds the norm of what either misses of the true kernel matrix.
     """
 
     kernel: Kernel
     support: Matrix
     has_intercept: bool
+    error: float
     to_coefficients: FloatArray | None = None
     matrix: KernelMatrix | None = None
 

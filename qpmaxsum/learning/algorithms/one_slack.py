@@ -18,8 +18,10 @@ MAX_ENUMERATED = 100_000
 
 def with_one_slack(task: Task) -> Task:
     """Its rows are few and each sums many, so an idle one is worth keeping for long."""
-    examples = replace(task.examples, C=task.examples.C.sum(keepdims=True))
-    return replace(task, examples=examples, soft=[_Means(task)], threads=1, patience=50)
+    means, doubts = _Means(task), task.examples.doubts
+    doubts = None if doubts is None else np.array([doubts @ means._shares**2])
+    examples = replace(task.examples, C=task.examples.C.sum(keepdims=True), doubts=doubts)
+    return replace(task, examples=examples, soft=[means], threads=1, patience=50)
 
 
 @dataclass(frozen=True)
