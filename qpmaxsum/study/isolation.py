@@ -22,6 +22,7 @@ import cloudpickle
 import psutil
 from cvxpy.lin_ops.lin_utils import ID_COUNTER
 from joblib.externals.loky import ProcessPoolExecutor
+from tqdm import tqdm
 
 from qpmaxsum.study.trials.base import NotApplicableError
 
@@ -66,6 +67,8 @@ def _settle_in(owner: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Statuses say what the warnings would.
     warnings.simplefilter("ignore")
+    # tqdm's own lock is a semaphore of the system's, which a killed process would leak.
+    tqdm.set_lock(threading.RLock())
     _end_with(owner)
 
 
