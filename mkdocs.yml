@@ -36,7 +36,7 @@ validation:
 theme:
   name: material
   font: false
-  features: [navigation.tabs, navigation.footer, content.code.copy]
+  features: [navigation.tabs, navigation.footer, toc.integrate, content.code.copy]
 extra_css: [manual/style.css]
 extra:
   generator: false

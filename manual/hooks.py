@@ -41,7 +41,8 @@ def on_page_content(html: str, **_: Any) -> str:
         mathml = convert(unescape(match[2]).strip(), display=display)
         if unknown := re.search(r"\\[a-zA-Z]+", mathml):
             raise ValueError(f"cannot typeset {unknown[0]} in {match[2]}")
-        return mathml
+        # Left alone, a norm's bar grows as tall as the whole formula.
+        return re.sub(r"<mo[^>]*(>&#x0(?:2016|007C);)", r'<mo stretchy="false"\1', mathml)
 
     return _MATH.sub(typeset, html)
 

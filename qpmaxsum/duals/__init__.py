@@ -2,12 +2,12 @@
 
 from qpmaxsum.duals.conditions import kkt
 from qpmaxsum.duals.lp import fractional_nodes, nodes, pairs, potentials
-from qpmaxsum.duals.path import Path, regularisation_path
+from qpmaxsum.duals.path import RegularisationPath, regularisation_path
 from qpmaxsum.duals.rebuilding import weights
 from qpmaxsum.duals.rows import active_rows, supermodularity, support
 
 __all__ = [
-    "Path",
+    "RegularisationPath",
     "active_rows",
     "fractional_nodes",
     "kkt",

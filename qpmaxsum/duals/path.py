@@ -14,7 +14,7 @@ from qpmaxsum.duals.rows import supermodularity, support
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class RegularisationPath:
     """Fits along rising C. Each table is indexed by C.
 
     Attributes:
@@ -34,7 +34,7 @@ class Path:
         return self.summary._repr_html_()
 
 
-def regularisation_path(svm: Any, X: Any, y: Any, Cs: Iterable[float]) -> Path:
+def regularisation_path(svm: Any, X: Any, y: Any, Cs: Iterable[float]) -> RegularisationPath:
     """Fit a copy of `svm` at each of `Cs`, from the lowest up, each from the last one's rows.
 
     The optimum is concave in C, and its slope is the total slack. Ctrl-C ends the path after the
@@ -52,7 +52,7 @@ def regularisation_path(svm: Any, X: Any, y: Any, Cs: Iterable[float]) -> Path:
             break
     index = pd.Index(list(steps), name="C")
     tables = zip(zip(*steps.values(), strict=True), [None, "example", "row", "weight"], strict=True)
-    return Path(
+    return RegularisationPath(
         *(pd.DataFrame(list(rows), index).rename_axis(columns=name) for rows, name in tables)
     )
 
