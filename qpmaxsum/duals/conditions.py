@@ -11,6 +11,7 @@ from qpmaxsum._arrays import FloatArray, segment_sums
 from qpmaxsum._checks import check_positive
 from qpmaxsum.constraints.rows import HARD
 from qpmaxsum.duals.fit import Fit
+from qpmaxsum.duals.table import Table
 from qpmaxsum.learning.algorithms.one_slack import with_one_slack
 from qpmaxsum.solvers.model import Model, Result
 from qpmaxsum.solvers.residuals import CONDITIONS, holding, worst_violations
@@ -47,7 +48,7 @@ def kkt(subject: Any, result: Result | None = None, *, tol: float | None = None)
     else:
         findings = _of_model(subject, result, tol or _MODEL_TOL)
     index = pd.Index(CONDITIONS, name="condition")
-    table = pd.DataFrame(findings, index=index, columns=["residual", "allowed", "where"])
+    table = Table(findings, index=index, columns=["residual", "allowed", "where"])
     holds = (table["residual"] <= table["allowed"]).astype("boolean")
     table.insert(2, "holds", holds.mask(table["residual"].isna()))
     table["where"] = table["where"].where(table["residual"] > table["allowed"], "")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from qpmaxsum._arrays import FloatArray, owners, ranks, segment_maxima
+from qpmaxsum.duals.table import Table
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.model.labels import label_names
@@ -84,11 +85,11 @@ def fractional_nodes(
     table[owners(start), ranks(start)] = marginals
     split = np.flatnonzero(segment_maxima(marginals, start) < WHOLE)
     labels = pd.Index(label_names(classes, most), name="label")
-    return pd.DataFrame(table[split], index=pd.Index(split, name="node"), columns=labels)
+    return Table(table[split], index=pd.Index(split, name="node"), columns=labels)
 
 
 def _table(index: dict[str, Any], columns: dict[str, Any]) -> pd.DataFrame:
-    return pd.DataFrame(columns, pd.MultiIndex.from_arrays(list(index.values()), names=list(index)))
+    return Table(columns, pd.MultiIndex.from_arrays(list(index.values()), names=list(index)))
 
 
 def _potentials(problem: MaxSumProblem, result: Result) -> FloatArray:

@@ -8,6 +8,7 @@ import pandas as pd
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum.constraints.rows import HARD
 from qpmaxsum.duals.fit import Fit
+from qpmaxsum.duals.table import Table
 
 
 def weights(svm: Any) -> pd.DataFrame:
@@ -68,5 +69,5 @@ def _places(svm: Any, fit: Fit) -> pd.DataFrame:
         for first in classes
         for second in classes
     ]
-    table = pd.DataFrame(places, columns=["part", "feature", "node", "label"], dtype=object)
+    table = Table(places, columns=["part", "feature", "node", "label"], dtype=object)
     return table if model.nodes_per_row > 1 else table.drop(columns="node")

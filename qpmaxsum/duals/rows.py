@@ -9,6 +9,7 @@ from qpmaxsum.constraints.rows import HARD
 from qpmaxsum.constraints.working_set import STRICTLY_TRIVIAL, SUPERMODULAR
 from qpmaxsum.duals.fit import Fit, spent
 from qpmaxsum.duals.lp import WHOLE
+from qpmaxsum.duals.table import Table
 from qpmaxsum.maxsum.supermodularity import second_differences
 
 # Relative to the largest weight, which prices and second differences share their unit with.
@@ -43,9 +44,9 @@ def active_rows(svm: Any, threshold: float = 1e-4) -> pd.DataFrame:
     is_local = bool((rows.family == STRICTLY_TRIVIAL).any())
     describe = _local_rival if is_local else _whole_rival
     columns = ["rival", "fractional", *["nodes"] * is_local]
-    rivals = pd.DataFrame([describe(fit, row) for row in active], index=active, columns=columns)
+    rivals = Table([describe(fit, row) for row in active], index=active, columns=columns)
     leads = rows.b - working_set._examples.violations(rows, fit.weights)
-    table = pd.DataFrame(
+    table = Table(
         {
             "example": rows.example[active],
             **({"nodes": rivals["nodes"]} if is_local else {}),
@@ -103,7 +104,7 @@ def support(svm: Any, threshold: float = 1e-4) -> pd.DataFrame:
         "budget": working_set.C[examples],
         "slack": working_set._slacks(fit.weights)[examples],
     }
-    return pd.DataFrame(columns, index=pd.Index(examples, name="example"))
+    return Table(columns, index=pd.Index(examples, name="example"))
 
 
 def supermodularity(svm: Any) -> pd.DataFrame:
@@ -135,4 +136,4 @@ def supermodularity(svm: Any) -> pd.DataFrame:
         "price": price,
         "binding": (price > negligible) | (room <= negligible),
     }
-    return pd.DataFrame(columns, index=pd.Index(chosen, name="row"))
+    return Table(columns, index=pd.Index(chosen, name="row"))

@@ -58,3 +58,17 @@ def test_a_large_problem_and_a_round_stay_short():
     assert "[[0, 1], [1, 0]]" in frustrated_triangle()._repr_html_()
     *_, last = qm.MaxSumSVM().rounds(*tiny_data(0))
     assert f"{last.objective:.6g}" in last._repr_html_()
+
+
+def test_labels_stay_text_in_the_tables():
+    names = ["PRP$", NAME]
+    sample = qm.Sample.chain(np.eye(2))
+    svm = qm.MaxSumSVM(constraint="supermodular").fit([sample], [names])
+    problem = svm.problem(sample)
+    result = formulations.lp_relaxation(problem).solve()
+    tables = [f(svm) for f in (qm.duals.active_rows, qm.duals.supermodularity, qm.duals.weights)]
+    tables += [f(problem, result, names) for f in (qm.duals.nodes, qm.duals.potentials)]
+    for table in tables:
+        page = table.round(2)._repr_html_()
+        assert html.escape(NAME) in page
+        assert "mathjax_ignore" in page
