@@ -81,12 +81,13 @@ def _sum_qualities(
         for node in range(graphs.node_start[graph], graphs.node_start[graph + 1]):
             total += unary[graphs.label_start[node] + labels[node]]
         for edge in range(graphs.edge_start[graph], graphs.edge_start[graph + 1]):
-            table = graphs.edge_table[edge]
+            # Unsigned indices spare each access a test for wrapping around.
+            table, ends = np.uint64(graphs.edge_table[np.uint64(edge)]), graphs.edges[np.uint64(edge)]
             row = (
                 graphs.table_start[table]
-                + labels[graphs.edges[edge, 0]] * graphs.table_width[table]
+                + labels[np.uint64(ends[0])] * graphs.table_width[table]
             )
-            total += tables[row + labels[graphs.edges[edge, 1]]]
+            total += tables[np.uint64(row + labels[np.uint64(ends[1])])]
         qualities[graph] = total
 
 

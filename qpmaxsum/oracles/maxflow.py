@@ -58,8 +58,25 @@ def minimum_cut(network: Network) -> BoolArray:
         active=np.empty(ring, dtype=np.uint32),
         orphans=np.empty(ring, dtype=np.uint32),
     )
+    _push_to_neighbours(network)
     _maximum_flow(network, trees)
     return trees.side == SOURCE
+
+
+@kernel
+def _push_to_neighbours(network: Network) -> None:
+    """Much of the flow crosses a single arc, which needs no trees."""
+    excess, residual = network.excess, network.residual
+    for vertex in range(len(excess)):
+        if 0 < excess[vertex] < np.inf:
+            left = excess[vertex]
+            for arc in range(network.first_arc[vertex], network.first_arc[vertex + 1]):
+                amount = max(min(left, residual[arc], -excess[network.head[arc]]), 0.0)
+                left -= amount
+                residual[arc] -= amount
+                residual[network.sister[arc]] += amount
+                excess[network.head[arc]] += amount
+            excess[vertex] = left
 
 
 @kernel
