@@ -19,10 +19,9 @@ class NativeMaster:
     """Each cycle visits all examples, and then again those with most of the gap."""
 
     name = "native"
-    patience = 0
 
     def __init__(self, random: np.random.Generator) -> None:
-        self._random = random
+        self._random, self.patience = random, 0
         self._last: tuple[IntArray, Blocks] | None = None
         self._effort, self._last_accuracy = 1, np.inf
 
@@ -45,6 +44,9 @@ class NativeMaster:
         )
         dual, scratch = Dual(alpha, weights, np.zeros(len(sizes))), np.empty((2, sizes.max()))
         work = _visit_work(data, start)
+        # Beside the oracles of large samples the master costs nothing, so it saves them rounds.
+        is_cheap = work.sum() < (len(data.features.start) - 1) * data.outputs
+        self.patience, aim = (10, accuracy / 10) if is_cheap else (0, accuracy)
         budget = self._effort * max(_PASSES_PER_ROUND * work.sum(), _LEAST_WORK_PER_ROUND)
 
         def visit(examples: IntArray, times: int) -> float:
@@ -59,14 +61,14 @@ class NativeMaster:
         while len(movable) and budget > 0 and now() < deadline:
             budget -= visit(movable, 1)
             gap = dual.gaps.sum()
-            if gap <= accuracy:
+            if gap <= aim:
                 break
             busy = np.flatnonzero(dual.gaps > gap / (10 * len(sizes)))
             pass_work = work[busy].sum() + hard_start[-1]
             budget -= visit(busy, max(2, int(_LEAST_WORK_PER_CALL / pass_work)))
         # An ill-conditioned QP needs more than its share, or new rows only chase its errors. It
         # shows as a spent budget while the driver's gap stands still, or finds no row to add.
-        is_stuck = budget <= 0 and not 0.25 < accuracy / self._last_accuracy < 0.9
+        is_stuck = budget <= 0 and dual.gaps.sum() > accuracy and not 0.25 < accuracy / self._last_accuracy < 0.9
         self._effort = (
             min(2 * self._effort, _MOST_EFFORT) if is_stuck else max(self._effort * 3 // 4, 1)
         )
