@@ -14,6 +14,7 @@ from qpmaxsum.learning.task import Task
 
 # An interior-point step costs about examples × weights², as a round keeps a few rows of each.
 _BEARABLE_WORK, _BEARABLE_EXAMPLES = 1e9, 50_000
+_QUICK_WORK, _LARGE_SAMPLE = 1e6, 5000
 _BEARABLE_WEIGHTS_WITH_POTENTIALS, _MOST_LEVEL_ROUNDS = 1000, 40
 
 
@@ -43,6 +44,10 @@ def choose_master(
             return LevelMaster(random)
         return NativeThenClarabel(LevelMaster(random), lambda rounds: rounds >= _MOST_LEVEL_ROUNDS)
     native, n_examples = NativeMaster(random), len(task.examples.C)
+    # An exact master saves rounds, and with large samples the rounds are what costs.
+    is_quick = n_examples * task.model.size**2 <= _QUICK_WORK
+    if is_quick and task.examples.features.shape[0] >= _LARGE_SAMPLE * n_examples:
+        return _cvxpy_master("CLARABEL", None)
     if n_examples <= _BEARABLE_EXAMPLES and n_examples * task.model.size**2 <= _BEARABLE_WORK:
         return NativeThenClarabel(native, lambda rounds: native.is_struggling)
     return native

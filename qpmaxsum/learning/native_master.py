@@ -68,7 +68,11 @@ class NativeMaster:
             budget -= visit(busy, max(2, int(_LEAST_WORK_PER_CALL / pass_work)))
         # An ill-conditioned QP needs more than its share, or new rows only chase its errors. It
         # shows as a spent budget while the driver's gap stands still, or finds no row to add.
-        is_stuck = budget <= 0 and dual.gaps.sum() > accuracy and not 0.25 < accuracy / self._last_accuracy < 0.9
+        is_stuck = (
+            budget <= 0
+            and dual.gaps.sum() > accuracy
+            and not 0.25 < accuracy / self._last_accuracy < 0.9
+        )
         self._effort = (
             min(2 * self._effort, _MOST_EFFORT) if is_stuck else max(self._effort * 3 // 4, 1)
         )

@@ -82,11 +82,11 @@ def _sum_qualities(
             total += unary[graphs.label_start[node] + labels[node]]
         for edge in range(graphs.edge_start[graph], graphs.edge_start[graph + 1]):
             # Unsigned indices spare each access a test for wrapping around.
-            table, ends = np.uint64(graphs.edge_table[np.uint64(edge)]), graphs.edges[np.uint64(edge)]
-            row = (
-                graphs.table_start[table]
-                + labels[np.uint64(ends[0])] * graphs.table_width[table]
+            table, ends = (
+                np.uint64(graphs.edge_table[np.uint64(edge)]),
+                graphs.edges[np.uint64(edge)],
             )
+            row = graphs.table_start[table] + labels[np.uint64(ends[0])] * graphs.table_width[table]
             total += tables[np.uint64(row + labels[np.uint64(ends[1])])]
         qualities[graph] = total
 
