@@ -113,6 +113,8 @@ class BaseSVM(Certified):
         """The last fit's weights, if they fit. On the same data, its rows carry over too."""
         if getattr(self, "_fingerprint", None) == fingerprint:
             bounds.offer_dual(self.working_set_._repriced(task.examples))
+            if self.kernel is not None:
+                return self._trained_on[2]
         fitting = getattr(self, "_model", None) == task.model and self.kernel is None
         return task.model.contract(self._weights) if fitting else None
 

@@ -111,6 +111,14 @@ def test_a_gaussian_kernel_separates_circles_and_is_saved(tmp_path):
         assert np.array_equal(copy.decision_function(X), svm.decision_function(X))
 
 
+@pytest.mark.parametrize("options", [{"solver": "native"}, {"algorithm": "one_slack"}])
+def test_a_warm_kernel_fit_starts_from_both_bounds(options):
+    X, y = tiny_data(0, "chain")
+    svm = qm.MaxSumSVM(kernel="gaussian", warm_start=True, **options).fit(X, y)
+    objective = svm.objective_
+    assert (svm.fit(X, y).n_iter_, svm.objective_) == (1, pytest.approx(objective))
+
+
 def test_a_callable_kernel_is_checked_and_not_saved(tmp_path):
     X, y = tiny_data(5)
     for solver in "native", "auto":

@@ -1,11 +1,15 @@
 """Every algorithm solves the same QP, under the same certificate."""
 
+import pickle
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import qpmaxsum as qm
 from qpmaxsum.estimators.compatibility import ALGORITHMS
+from qpmaxsum.learning.task import Task
 from tests.reference_qp import (
     assert_brackets,
     enumerated_optimum,
@@ -35,6 +39,61 @@ def test_subgradient_comes_near_and_proves_nothing(seed, C):
         svm = qm.MaxSumSVM(C, algorithm="subgradient").fit(X, y)
     assert svm.lower_bound_ == 0
     assert 1 <= svm.objective_ / enumerated_optimum(X, y, C) <= 1.01
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("n_features", [2, 10], ids=["noisy", "separable"])
+def test_each_comes_within_a_percent_on_large_features(algorithm, n_features):
+    X, y = tiny_data(19, "chain", n_features=n_features, sizes=(4, 4, 4, 4))
+    X = [qm.Sample.chain(10 * sample.features) for sample in X]
+    optimum = enumerated_optimum(X, y, 1.0)
+    svm = qm.MaxSumSVM(algorithm=algorithm, tol=1e-2)
+    if algorithm == "subgradient":
+        rounds = svm.set_params(tol=1e-3).rounds(X, y)
+        assert any(each.objective <= 1.01 * optimum for each in rounds)
+    else:
+        assert_brackets(svm.fit(X, y), optimum)
+        assert qm.duals.kkt(svm)["holds"].all()
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_each_takes_one_label_and_graphs_without_edges(algorithm):
+    X, y = tiny_data(6, "chain")
+    svm = qm.MaxSumSVM(0.1, algorithm=algorithm, tol=1e-2)
+    assert svm.fit(X, [0 * labels for labels in y]).objective_ == 0
+    X = [qm.Sample(sample.features, []) for sample in X]
+    optimum = enumerated_optimum(X, y, 0.1)
+    assert any(each.objective <= 1.01 * optimum for each in svm.rounds(X, y))
+    assert svm.lower_bound_ <= optimum * (1 + 1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if name != "compact"])
+def test_each_keeps_its_bounds_through_ctrl_c_a_pickle_and_a_checkpoint(
+    algorithm, monkeypatch, tmp_path
+):
+    X, y = tiny_data(7, "chain")
+    svm, path = qm.MaxSumSVM(algorithm=algorithm, tol=1e-9), tmp_path / "checkpoint"
+    separate, calls = Task.separate, iter(range(6))
+
+    def interrupted(*arguments):
+        with suppress(StopIteration):
+            next(calls)
+            return separate(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Task, "separate", interrupted)
+        qm.io.fit_with_checkpoint(svm, X, y, path)
+    assert svm.status_ == "interrupted"
+    assert svm.objective_ == pytest.approx(true_objective(svm, X, y))
+    warm = pickle.loads(pickle.dumps(svm)).set_params(warm_start=True, max_iter=1).fit(X, y)
+    resumed = qm.io.fit_with_checkpoint(
+        qm.MaxSumSVM(algorithm=algorithm, tol=1e-9, max_iter=1), X, y, path
+    )
+    for each in warm, resumed:
+        assert svm.lower_bound_ - 1e-9 <= each.lower_bound_ <= enumerated_optimum(X, y, 1.0)
+        assert each.objective_ <= svm.objective_ + 1e-9
 
 
 @pytest.mark.parametrize("algorithm", WITH_A_DUAL)

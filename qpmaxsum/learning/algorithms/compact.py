@@ -7,7 +7,7 @@ import numpy as np
 
 from qpmaxsum._clock import now
 from qpmaxsum.formulations.compact import FlatTask, build_compact_primal
-from qpmaxsum.learning.algorithms.rounds import Steps, check_primal
+from qpmaxsum.learning.algorithms.rounds import Steps, check_dual, check_primal
 from qpmaxsum.learning.certificate import Certificate
 from qpmaxsum.learning.master import MasterError
 from qpmaxsum.learning.task import Task
@@ -30,6 +30,6 @@ def compact(task: Task, bounds: Certificate, solver: str, options: Mapping[str, 
             )
         hard = model.constraints["hard"]
         rows = flat.margin.marginal_rows(polytope.into_polytope(flat.margin.batch.graphs, masses))
-        bounds.offer_dual(task.dual_point(rows, hard.dual_value if hard.size else 0.0))
+        check_dual(bounds, task.dual_point(rows, hard.dual_value if hard.size else 0.0))
         check_primal(task, bounds, weights)
         yield None if tolerance > 1e-9 else "stalled"

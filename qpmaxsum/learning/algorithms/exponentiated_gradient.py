@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from qpmaxsum.learning.algorithms.rounds import Steps, check_primal, passes_per_round
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum.learning.algorithms.proximal import Proximal
+from qpmaxsum.learning.algorithms.rounds import Steps
 from qpmaxsum.learning.certificate import Certificate
-from qpmaxsum.learning.example import ExampleList
 from qpmaxsum.learning.task import Task
 from qpmaxsum.oracles.sum_product import SumProduct
 
 _FIRST_RATE, _GROWTH, _HIGHEST_RATE, _MOST_HALVINGS = 0.5, 1.05, 10.0, 60
+_WIDE_GAP = 0.02
 _ROUNDING = 1e-13
 
 
@@ -16,31 +18,44 @@ def exponentiated_gradient(task: Task, bounds: Certificate, random: np.random.Ge
     """Each example's multipliers are a distribution α(y) ∝ exp θ(y), so sum-product gives its z.
 
     A step multiplies α(y) by exp(η·violation(y)), which adds to θ. Each example has its own rate
-    η, which halves until the dual objective rises, and then grows a little.
+    η, which halves until the step stops short of the dual's maximum, and then grows a little.
+
+    Early steps can bury a labeling that the optimum needs. So while the gap is wide, θ is
+    flattened now and then, ever more gently.
     """
-    examples, weights = ExampleList(task), np.zeros(task.model.size)
-    oracles = [SumProduct(example.graph) for example in examples]
-    rates, thetas, rows = np.full(len(examples), _FIRST_RATE), [], []
-    for example, oracle in zip(examples, oracles, strict=True):
+    dual = Proximal(task, bounds, random)
+    oracles = [SumProduct(example.graph) for example in dual.examples]
+    rates, thetas = np.full(len(oracles), _FIRST_RATE), []
+
+    def change_to(j: int, theta: FloatArray) -> FloatArray:
+        bounds.oracle_calls += 1
+        example = dual.examples[j]
+        found = oracles[j].marginals(theta[: len(example.loss)], theta[len(example.loss) :])
+        return example.row(found.nodes, found.tables) - dual.mixtures[j]
+
+    zeros = np.zeros(task.model.size)
+    for j, example in enumerate(dual.examples):
         # The first distributions lean toward the truth, so that w starts small.
-        unary, tables = example.qualities(example.slope(np.zeros(len(weights))))
-        thetas.append((np.where(unary > 0, -5.0, 0.0), tables))
-        rows.append(example.row(*oracle.marginals(*thetas[-1])[1:]))
-        example.add(rows[-1], example.C, weights)
+        thetas.append(-5.0 * (np.concatenate(example.qualities(example.slope(zeros))) > 0))
+        dual.move(j, change_to(j, thetas[j]))
     while True:
-        for _ in passes_per_round(task):
-            for j, example in examples.shuffled(random, bounds.deadline):
-                slope = example.slope(weights)
-                unary, tables = example.qualities(slope)
-                for _ in range(_MOST_HALVINGS):
-                    theta = thetas[j][0] + rates[j] * unary, thetas[j][1] + rates[j] * tables
-                    change = example.row(*oracles[j].marginals(*theta)[1:]) - rows[j]
-                    bounds.oracle_calls += 1
-                    if change @ slope >= example.C * example.norm(change) / 2 - _ROUNDING:
-                        thetas[j], rows[j] = theta, rows[j] + change
-                        example.add(change, example.C, weights)
-                        rates[j] = min(rates[j] * _GROWTH, _HIGHEST_RATE)
-                        break
-                    rates[j] /= 2
-        bounds.offer_dual(task.dual_point(examples.as_rows(rows)))
-        yield check_primal(task, bounds, weights)
+        is_far = bounds.gap > _WIDE_GAP * bounds.best.objective
+        for j, example in dual.visits():
+            if is_far and _is_flattening(dual.passes):
+                thetas[j] *= 1 - 2 / (dual.passes + 4)
+                dual.move(j, change_to(j, thetas[j]))
+            slope = example.slope(dual.weights)
+            violations = np.concatenate(example.qualities(slope))
+            for _ in range(_MOST_HALVINGS):
+                change = change_to(j, theta := thetas[j] + rates[j] * violations)
+                if change @ slope >= dual.curvature(j, change) - _ROUNDING:
+                    thetas[j], rates[j] = theta, min(rates[j] * _GROWTH, _HIGHEST_RATE)
+                    dual.move(j, change)
+                    break
+                rates[j] /= 2
+        yield dual.check()
+
+
+def _is_flattening(passes: int) -> bool:
+    """Every fourth pass, with a rest in the later half of each doubling for w to settle."""
+    return passes % 4 == 3 and bin(passes).startswith("0b10")

@@ -13,12 +13,12 @@ import numpy as np
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum._clock import now
 from qpmaxsum._kernel import kernel
-from qpmaxsum.learning.algorithms.rounds import Steps, check_primal
+from qpmaxsum.learning.algorithms.rounds import Steps, check_dual, check_primal
 from qpmaxsum.learning.certificate import Certificate
 from qpmaxsum.learning.task import Task
 from qpmaxsum.maxsum import polytope
 
-_STEPS_PER_ROUND = 40
+_STEPS_PER_ROUND, _PROBES = 40, 16
 
 
 class Point(NamedTuple):
@@ -38,15 +38,21 @@ def extragradient(task: Task, bounds: Certificate, random: np.random.Generator) 
     R, start = polytope.transformation_matrix(graphs), polytope.factor_start(graphs)
     truth, C = polytope.indicator(graphs, margin.truth), margin.prices(task.examples.C)
     relative_C = C / C.max()
-    # A unit of potential should weigh about as much as a unit of weight.
-    potential_rate = (batch.features**2).sum() / model.outputs * model.n_labels / graphs.n_nodes + 1
+
+    def pull_of(masses: FloatArray) -> FloatArray:
+        return batch.adjoint(*polytope.summed_by_table(graphs, masses))
+
+    # Each variable's step is inverse to its column's squared norm, which random probes estimate.
+    probes = (pull_of(random.normal(size=len(truth))) ** 2 for _ in range(_PROBES))
+    weight_rates = 1 / (1 + C.max() * sum(probes) / _PROBES)
+    potential_rate = 1 / (C.max() * (model.n_labels + 1))
 
     def descent(point: Point) -> Point:
         unary, tables = batch.qualities(model.expand(point.weights))
         theta = polytope.flat_qualities(graphs, unary + margin.loss, tables) + R @ point.potentials
         excess = C * (point.marginals - truth)
-        pull = batch.adjoint(*polytope.summed_by_table(graphs, excess))
-        return Point(-point.weights - pull, -potential_rate * (excess @ R), relative_C * theta)
+        weights = -weight_rates * pull_of(excess)
+        return Point(weights, -potential_rate * (excess @ R), relative_C * theta)
 
     def moved(point: Point, direction: Point) -> Point:
         marginals = point.marginals + step * balance * direction.marginals
@@ -54,12 +60,13 @@ def extragradient(task: Task, bounds: Certificate, random: np.random.Generator) 
         weights, potentials = (
             a + step / balance * b for a, b in zip(point[:2], direction, strict=False)
         )
-        return Point(weights, potentials, marginals)
+        # The norm's part of the step is taken exactly, so that it never limits the step.
+        return Point(weights / (1 + step / balance * weight_rates), potentials, marginals)
 
     def distances(a: Point, b: Point) -> FloatArray:
         """The two players' squared distances."""
-        w, phi, mu = (float((x - y) @ (x - y)) for x, y in zip(a, b, strict=True))
-        return np.array([w + phi / potential_rate, C.max() * mu])
+        w, phi, mu = (x - y for x, y in zip(a, b, strict=True))
+        return np.array([w @ (w / weight_rates) + phi @ phi / potential_rate, C.max() * (mu @ mu)])
 
     point, step, balance = Point(np.zeros(model.size), np.zeros(R.shape[1]), truth), 1.0, 1.0
     while True:
@@ -80,9 +87,9 @@ def extragradient(task: Task, bounds: Certificate, random: np.random.Generator) 
         point = Point(*(total / _STEPS_PER_ROUND for total in sums))
         primal, dual = distances(first, point)
         if min(primal, dual) > 1e-20:
-            balance = np.sqrt(balance * np.sqrt(dual / primal))
+            balance = max(np.sqrt(balance * np.sqrt(dual / primal)), weight_rates.min())
         feasible = polytope.into_polytope(graphs, point.marginals)
-        bounds.offer_dual(task.dual_point(margin.marginal_rows(feasible)))
+        check_dual(bounds, task.dual_point(margin.marginal_rows(feasible)))
         yield check_primal(task, bounds, point.weights)
 
 

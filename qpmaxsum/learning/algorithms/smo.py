@@ -3,13 +3,14 @@
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum.learning.algorithms.rounds import Steps, check_primal, passes_per_round
+from qpmaxsum.learning.algorithms.proximal import Proximal
+from qpmaxsum.learning.algorithms.rounds import Steps
 from qpmaxsum.learning.certificate import Certificate
-from qpmaxsum.learning.example import ExampleList, line_search
+from qpmaxsum.learning.example import line_search
 from qpmaxsum.learning.task import Task
 from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.oracles.auto import AutoRelaxed
-from qpmaxsum.oracles.base import Oracle
 
 _NEGLIGIBLE = 1e-11
 
@@ -19,40 +20,50 @@ def smo(task: Task, bounds: Certificate, random: np.random.Generator) -> Steps:
 
     It goes to the most violated one, from the least violated one that μ uses.
     """
-    examples, weights = ExampleList(task), np.zeros(task.model.size)
-    oracles = [AutoRelaxed(polytope.with_own_tables(example.graph)) for example in examples]
-    marginals = [polytope.indicator(each.graph, each.margin.truth) for each in examples]
+    dual = Proximal(task, bounds, random)
+    polytopes = [_Polytope(example.graph) for example in dual.examples]
+    marginals = [polytope.indicator(each.graph, each.margin.truth) for each in dual.examples]
     while True:
-        for _ in passes_per_round(task):
-            for j, example in examples.shuffled(random, bounds.deadline):
-                mu, slope = marginals[j], example.slope(weights)
-                theta = polytope.flat_qualities(example.graph, *example.qualities(slope))
-                best = _vertex(oracles[j], theta, mu)
-                worst = _vertex(oracles[j], np.where(mu > _NEGLIGIBLE, -theta, -np.inf), mu)
-                change = best - worst
-                if (losing := change < -_NEGLIGIBLE).any():
-                    row = example.row(*polytope.summed_by_table(example.graph, best))
-                    row -= example.row(*polytope.summed_by_table(example.graph, worst))
-                    longest = np.min(mu[losing] / -change[losing])
-                    step = line_search(float(row @ slope), example.C * example.norm(row), longest)
-                    mu += step * change
-                    example.add(row, example.C * step, weights)
-        bounds.oracle_calls += 2 * len(passes_per_round(task)) * len(examples)
-        rows = [
-            example.row(
-                *polytope.summed_by_table(example.graph, polytope.into_polytope(example.graph, mu))
-            )
-            for example, mu in zip(examples, marginals, strict=True)
-        ]
-        bounds.offer_dual(task.dual_point(examples.as_rows(rows)))
-        yield check_primal(task, bounds, weights)
+        for j, example in dual.visits():
+            own, mu, slope = polytopes[j], marginals[j], example.slope(dual.weights)
+            theta = own.flat(*example.qualities(slope))
+            worst = own.vertex(np.where(mu > _NEGLIGIBLE, -theta, -np.inf), mu)
+            change = own.vertex(theta, mu) - worst
+            bounds.oracle_calls += 2
+            if (losing := change < -_NEGLIGIBLE).any():
+                # A row is affine in the marginals.
+                row = example.row(*own.summed(mu + change)) - dual.mixtures[j]
+                longest = np.min(mu[losing] / -change[losing])
+                step = line_search(float(row @ slope), dual.curvature(j, row), longest)
+                mu += step * change
+                dual.move(j, row, step)
+        for j, example in enumerate(dual.examples):
+            # Rounding must not carry μ out of the polytope, where it would bound nothing.
+            marginals[j] = polytope.into_polytope(example.graph, marginals[j])
+            dual.move(j, example.row(*polytopes[j].summed(marginals[j])) - dual.mixtures[j])
+        yield dual.check()
 
 
-def _vertex(oracle: Oracle, theta: FloatArray, fallback: FloatArray) -> FloatArray:
-    """The point of the local polytope that maximises θ. Rounding can leave a face without one."""
-    unary, tables = np.split(theta, [oracle.graphs.label_start[-1]])
-    answers = oracle.solve(unary, tables)
-    if answers.marginals is not None:
-        return answers.marginals
-    is_allowed = answers.values[0] > -np.inf
-    return polytope.indicator(oracle.graphs, answers.labels) if is_allowed else fallback
+class _Polytope:
+    """One graph's local polytope."""
+
+    def __init__(self, graph: Graphs) -> None:
+        self._graph, self._n_labels = graph, int(graph.label_start[-1])
+        self._oracle = AutoRelaxed(polytope.with_own_tables(graph))
+        self._entries = polytope.pair_entries(graph).astype(np.int32)
+
+    def flat(self, unary: FloatArray, tables: FloatArray) -> FloatArray:
+        return np.concatenate([unary, tables[self._entries]])
+
+    def summed(self, mu: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """μ laid out like `unary` and `tables`."""
+        tables = np.bincount(self._entries, mu[self._n_labels :], self._graph.table_start[-1])
+        return mu[: self._n_labels], tables.astype(float)
+
+    def vertex(self, theta: FloatArray, fallback: FloatArray) -> FloatArray:
+        """The point that maximises θ. Rounding can leave a face without one."""
+        answers = self._oracle.solve(theta[: self._n_labels], theta[self._n_labels :])
+        if answers.marginals is not None:
+            return answers.marginals
+        is_allowed = answers.values[0] > -np.inf
+        return polytope.indicator(self._oracle.graphs, answers.labels) if is_allowed else fallback

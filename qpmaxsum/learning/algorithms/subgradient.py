@@ -1,34 +1,49 @@
 """Stochastic subgradient descent (Ratliff, Bagnell and Zinkevich 2007)."""
 
+from itertools import islice
+
 import numpy as np
 
-from qpmaxsum.learning.algorithms.rounds import Steps, check_primal, passes_per_round
+from qpmaxsum.learning.algorithms.rounds import Steps, Stretch, passes_per_round
 from qpmaxsum.learning.certificate import Certificate
-from qpmaxsum.learning.example import ExampleList
+from qpmaxsum.learning.example import ExampleList, line_search
 from qpmaxsum.learning.task import Task
 
-_LEAST_ROUNDS = 40
+_LEAST_ROUNDS, _ADAGRAD_RATE = 40, 0.2
 
 
 def subgradient(task: Task, bounds: Certificate, random: np.random.Generator) -> Steps:
     """Step k is w ← w − η (w − m C_j z) with η = 2/(k + 1), which suits ½‖w‖² without tuning.
 
-    That makes w the mean of the m C_j z so far, with the k-th weighted by k, so only their sum
-    is kept. The primal is checked at a like mean of the w after each pass.
+    Under a large C‖z‖² that is far too long. So no weight's η exceeds AdaGrad's, and a step ends
+    where its row is met. The primal is checked at a mean of the w, in which later ones weigh more.
 
     There is no lower bound. It gives up once the later half of its rounds gained less than `tol`.
     """
     examples, objectives = ExampleList(task), []
-    total, mean, k = np.zeros(task.model.size), np.zeros(task.model.size), 0
+    weights, mean, pull = np.zeros((3, task.model.size))
+    squares, k, stretch = np.full(len(weights), 1e-12), 0, Stretch(task, bounds, random)
+    # A step touches every weight, so where they are many it takes several examples.
+    n_steps = np.clip(8 * sum(each.size for each in examples) // len(weights), 1, len(examples))
+    batch = len(examples) / n_steps
     while True:
         for _ in passes_per_round(task):
-            for _, example in examples.shuffled(random, bounds.deadline):
-                slope = example.slope(total) / max(k * (k + 1) / 2, 1)
-                k += 1
-                example.add(example.rival(slope), k * len(examples) * example.C, total)
-            mean += (total / (k * (k + 1) / 2) - mean) * 3 / (k / len(examples) + 2)
+            visits = examples.shuffled(random, bounds.deadline)
+            for size in np.diff(np.rint(batch * np.arange(n_steps + 1)).astype(int)).tolist():
+                k, loss, pull[:] = k + 1, 0.0, 0.0
+                for _, example in islice(visits, size):
+                    row, price = example.rival(example.slope(weights)), n_steps * example.C
+                    example.add(row, price, pull)
+                    loss += price * row[0]
+                rates = np.minimum(2 / (k + 1), _ADAGRAD_RATE / np.sqrt(squares))
+                shrunk, direction = weights - rates * weights, rates * pull
+                step = line_search(loss - pull @ shrunk, pull @ direction, 1.0)
+                squares += (weights - step * pull) ** 2
+                weights = shrunk + step * direction
+            mean += (weights - mean) * 4 / (k / n_steps + 3)
         bounds.oracle_calls += len(passes_per_round(task)) * len(examples)
-        check_primal(task, bounds, mean)
-        objectives.append(bounds.latest_objective)
-        gain = abs(objectives[len(objectives) // 2] - objectives[-1])
+        stretch.check_primal(mean)
+        objectives.append(stretch.objective)
+        half = len(objectives) // 2
+        gain = abs(min(objectives[:half], default=np.inf) - min(objectives[half:]))
         yield "stalled" if len(objectives) >= _LEAST_ROUNDS and gain <= bounds.allowed_gap else None
