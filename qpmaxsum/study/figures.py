@@ -1,6 +1,7 @@
 """A study's figures. A solver has the same colour and marker in all of them."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -36,8 +37,19 @@ _LOOKS = {
     "lp": (style.BLUE, ">"),
     "milp": (style.VERMILION, "v"),
     "search": (style.PURPLE, "*"),
+    "cutting_plane": (style.BLACK, "s"),
+    "one_slack": (style.GREY, "D"),
+    "compact": (style.PURPLE, "X"),
+    "frank_wolfe": (style.BLUE, "o"),
+    "subgradient": (style.ORANGE, "v"),
+    "smo": (style.GREEN, "P"),
+    "exponentiated_gradient": (style.VERMILION, "^"),
+    "extragradient": (style.SKY, ">"),
+    "crf_log": ("#882255", "<"),
+    "crf_softmax_margin": ("#999933", "p"),
 }
 _OTHER_COLOURS, _OTHER_MARKERS = ("#882255", "#999933", "#332288", "#44AA99", "#663300"), "hd8H"
+_LEAST_DISTANCE = 1e-6
 _PANEL_INCHES, _LEAST_ERROR, _MOST_FAMILIES = (3.3, 2.4), 1e-16, 30
 
 
@@ -158,8 +170,33 @@ def _accuracy_against_time(
     return set(rows.solver)
 
 
+def _distance_against(
+    column: str, figure: Figure, traces: pd.DataFrame, styles: Styles, _: dict[str, Any]
+) -> set[str]:
+    rows = traces[traces[column] > 0]
+    run = ["instance", "formulation", "solver"]
+    rows = rows[rows.tolerance == rows.groupby(run).tolerance.transform("first")]
+    rows = rows[rows.instance.isin(rows.instance.unique()[:_MOST_FAMILIES])]
+    groups = rows.groupby(["instance", "formulation"], sort=False)
+    places = [divmod(number, 2) for number in range(groups.ngroups)]
+    for ax, (key, own) in zip(_panels(figure, places) if places else [], groups, strict=True):
+        for solver, points in own.groupby("solver", sort=False):
+            distances = points.distance.clip(lower=_LEAST_DISTANCE)
+            ax.plot(points[column], distances, markevery=[-1], ms=5, lw=1.2, **styles[solver])
+        ax.set(xscale="log", yscale="log", xlim=_decades(own[column]))
+        ax.set(ylim=(_LEAST_DISTANCE / 2, 2))
+        _finish(ax, ": ".join(key), column.replace("_", " "), "distance from the optimum")
+    return set(rows.solver)
+
+
+# These draw the learners' traces, and the others the table of runs.
+TRACE_FIGURES = {
+    "distance_against_time": partial(_distance_against, "seconds"),
+    "distance_against_oracle_calls": partial(_distance_against, "oracle_calls"),
+}
 FIGURES: dict[str, Callable[[Figure, pd.DataFrame, Styles, dict[str, Any]], set[str]]] = {
     "profiles": _profiles,
     "time_against_size": _time_against_size,
     "accuracy_against_time": _accuracy_against_time,
+    **TRACE_FIGURES,
 }

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from qpmaxsum.study import environment
-from qpmaxsum.study.tables import COLUMNS, csv_line
+from qpmaxsum.study.tables import COLUMNS, RUN_COLUMNS, TRACE_COLUMNS, csv_line
 
 FORMAT_VERSION = 1
 _RECORD, _RUNS, _UNFINISHED = "study.json", "runs", ".unfinished"
@@ -62,6 +63,16 @@ class Folder:
         self.rows[number] = row
         with (self.path / "results.csv").open("a", encoding="utf-8", newline="") as file:
             file.write(csv_line(map(row.get, COLUMNS)))
+
+    def traces(self) -> pd.DataFrame:
+        """A row for each recorded round of the runs that have a trace."""
+        points = [
+            (*map(row.get, RUN_COLUMNS), *point)
+            for _, row in sorted(self.rows.items())
+            if "trace" in row
+            for point in zip(*(row["trace"][name] for name in TRACE_COLUMNS), strict=True)
+        ]
+        return pd.DataFrame(points, columns=[*RUN_COLUMNS, *TRACE_COLUMNS])
 
     def write_csv(self) -> None:
         rows = (map(self.rows[number].get, COLUMNS) for number in sorted(self.rows))

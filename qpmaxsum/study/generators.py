@@ -72,6 +72,12 @@ def _problem4_wide(n_features: int, random: Generator) -> Fit:
     return Fit(MaxSumSVM(C=0.1), samples, list(labels))
 
 
+def _learners(examples: int, random: Generator) -> Fit:
+    labels = _walks(examples, 6, 4, random)
+    samples = [Sample.chain(each) for each in _features(labels, 8, 2.0, random)]
+    return Fit(MaxSumSVM(C=0.1), samples, list(labels))
+
+
 def _small_grids(constraint: str, distance: float, examples: int, random: Generator) -> Fit:
     """2×2 grids of three ordered labels, which differ little between neighbours."""
     levels = np.arange(examples)[:, None, None] % 3 + random.normal(0, 0.4, (examples, 2, 2))
@@ -109,6 +115,7 @@ FAMILIES = {
     "problem5": Family(partial(_small_grids, "supermodular", 2.0), "examples", 3, 100_000),
     "problem5_images": Family(_problem5_images, "side", 6, 500),
     "problem6": Family(partial(_small_grids, "strictly_trivial", 4.0), "examples", 3, 100_000),
+    "learners": Family(_learners, "examples", 4, 100_000),
 }
 
 

@@ -67,7 +67,10 @@ def measure(
     while len(passes) <= rules.repeats and _is_worth_repeating(passes, rules):
         passes.append(one_pass())
     worst = max(passes, key=lambda each: (each.is_late, each.check.error))
-    return _verdict(worst, rules) | _times(passes[1:] or passes)
+    trace = passes[-1].outcome.trace
+    return (
+        _verdict(worst, rules) | _times(passes[1:] or passes) | ({"trace": trace} if trace else {})
+    )
 
 
 def _is_worth_repeating(passes: list[_Pass], rules: Rules) -> bool:

@@ -2,7 +2,9 @@
 
 import highspy
 
+from qpmaxsum.estimators.compatibility import ALGORITHMS
 from qpmaxsum.oracles.solve import solve
+from qpmaxsum.oracles.sum_product import SumProduct
 from qpmaxsum.study.generators import FAMILIES, generate
 from qpmaxsum.study.trials.base import Fit
 
@@ -21,5 +23,11 @@ def load_kernels() -> None:
             svm = tiny.estimator.set_params(solver="native", max_iter=3, verbose=False)
             # Writing out the rows has a loop of its own.
             _ = svm.fit(tiny.X, tiny.y).working_set_.z
+    svm, X, y = generate("learners", FAMILIES["learners"].smallest, 0)
+    for algorithm in set(ALGORITHMS) - {"one_slack", "compact"}:
+        svm.set_params(algorithm=algorithm, solver="native", max_iter=1, verbose=False).fit(X, y)
+    # Sum-product has a second form for large tables.
+    forest = generate("tree", 3, 0)
+    SumProduct(forest._graphs).marginals(*(1e4 * part for part in forest._flat[1:]))
     # A forked worker would wait for ever on threads that HiGHS had started here.
     highspy.Highs.resetGlobalScheduler(True)

@@ -12,13 +12,12 @@ import pandas as pd
 from matplotlib import rc_context
 
 from qpmaxsum.study import rankings
-from qpmaxsum.study.figures import FIGURES, draw
+from qpmaxsum.study.figures import FIGURES, TRACE_FIGURES, draw
 from qpmaxsum.study.folder import Folder, write_whole
-from qpmaxsum.study.tables import as_html, as_latex, cell
+from qpmaxsum.study.tables import RUN_COLUMNS, as_html, as_latex, cell, csv_line
 from qpmaxsum.study.trials import TRIALS
 
 _AUTO_FACTOR = 2
-_RUN = ["instance", "formulation", "solver", "tolerance"]
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }
@@ -40,6 +39,12 @@ _CAPTIONS = {
     "accuracy_against_time": "Each run that left a point, at every tolerance. Lines join the "
     "tolerances of one solver on one instance. Runs below the dashed line pass the check. Errors "
     "are drawn between 1e-16 and 1.",
+    "distance_against_time": "The share of each learner's best objective so far that lies above "
+    "the optimum, down to 1e-6, on the first 30 instances. The optimum is the lower bound of a "
+    "separate, tighter fit, so no distance is understated. A marker shows where a run ended.",
+    "distance_against_oracle_calls": "The same, against the number of max-sum or sum-product "
+    "problems of one example that were solved. compact and extragradient ask the oracle only to "
+    "check their weights.",
 }
 
 
@@ -48,13 +53,18 @@ def write(folder: Folder, table: pd.DataFrame) -> Path:
     folder.write_csv()
     ranking = _ranking(rankings.summary(table, settings["time_limit"]))
     write_whole(folder.path / "table.tex", as_latex(ranking))
-    pictures = {name: _picture(name, table, folder) for name in FIGURES}
+    traces = folder.traces()
+    if not traces.empty:
+        lines = map(csv_line, [traces.columns, *traces.itertuples(index=False)])
+        write_whole(folder.path / "traces.csv", "".join(lines))
+    pictures = {n: _picture(n, traces if n in TRACE_FIGURES else table, folder) for n in FIGURES}
     sections = {
         "Ranking": _by_formulation(ranking, settings),
         "Performance profiles": pictures["profiles"],
         "Formulations": _formulations(table),
         "Time against size": pictures["time_against_size"],
         "Accuracy against time": pictures["accuracy_against_time"],
+        "Learners": "".join(pictures[name] for name in TRACE_FIGURES),
         "Where the time goes": _stages(table),
         "Automatic choices": _auto(table),
         "False claims of optimality": _false_claims(table),
@@ -195,14 +205,14 @@ def _false_claims(table: pd.DataFrame) -> str:
     )
     if (rows.formulation == "labeling").any():
         text += " A labeling may be optimal and still lack another method's bound to confirm it."
-    return _paragraph(text) + as_html(rows[[*_RUN, "reason"]])
+    return _paragraph(text) + as_html(rows[[*RUN_COLUMNS, "reason"]])
 
 
 def _failures(table: pd.DataFrame) -> str:
     rows = table[~table.claimed & ~table.verified]
     groups = rows.groupby("status")
     return "".join(
-        _folded(f"{status}: {len(own)}", own[[*_RUN, "reason"]]) for status, own in groups
+        _folded(f"{status}: {len(own)}", own[[*RUN_COLUMNS, "reason"]]) for status, own in groups
     )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from qpmaxsum.study import rankings, report
-from qpmaxsum.study.figures import FIGURES, draw
+from qpmaxsum.study.figures import FIGURES, TRACE_FIGURES, draw
 from qpmaxsum.study.folder import Folder
 from qpmaxsum.study.names import spelled
 from qpmaxsum.study.tables import COLUMNS, TEXT_COLUMNS
@@ -48,15 +48,29 @@ class Results:
         """The runs that claimed an optimum and were not verified."""
         return rankings.false_claims(self.table)
 
+    def traces(self) -> pd.DataFrame:
+        """Up to 80 rounds of each learner's run, with the `seconds` and `oracle_calls` so far.
+
+        `distance` is the share of the best objective so far that lies above the certified optimum.
+        `gap` is what the learner itself has proved.
+        """
+        return self._folder.traces()
+
     def figure(self, name: str) -> Figure:
-        """Draw "profiles", "time_against_size" or "accuracy_against_time"."""
-        figure = draw(spelled("figure", name, FIGURES), self.table, self.record["settings"])
+        """Draw one of the report's figures.
+
+        They are "profiles", "time_against_size", "accuracy_against_time",
+        "distance_against_time" and "distance_against_oracle_calls".
+        """
+        name = spelled("figure", name, FIGURES)
+        table = self.traces() if name in TRACE_FIGURES else self.table
+        figure = draw(name, table, self.record["settings"])
         if figure is None:
             raise ValueError(f"no run of this study can be shown in {name!r}")
         return figure
 
     def write_report(self) -> Path:
-        """Write `results.csv`, `table.tex`, `figures/` and `report.html`, whose path it returns."""
+        """Write the CSV files, `table.tex`, `figures/` and `report.html`, and return its path."""
         return report.write(self._folder, self.table)
 
     def __repr__(self) -> str:

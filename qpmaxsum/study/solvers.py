@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 
 from qpmaxsum._checks import check_positive
+from qpmaxsum.estimators.compatibility import ALGORITHMS
 from qpmaxsum.oracles.solve import ORACLES
 from qpmaxsum.solvers.call import accuracy_options, installed_solvers, time_limit_options
 from qpmaxsum.study.names import check_name, listed, spelled
@@ -15,7 +16,8 @@ HIGHS_LP = {"HIGHS-SIMPLEX": "simplex", "HIGHS-IPM": "ipm"}
 HIGHS_QP = "HIGHS-QP"
 LP_ONLY = (*HIGHS_LP, "SCIPY", "GLPK", "GLPK_MI", "GLOP", "CBC", "PDLP")
 CVXPY_METHODS = tuple(sorted({*cp.settings.SOLVERS, *installed_solvers(), *HIGHS_LP, HIGHS_QP}))
-METHODS = (*CVXPY_METHODS, "native", *ORACLES)
+LIKELIHOODS = {"crf_log": "log", "crf_softmax_margin": "softmax_margin"}
+METHODS = (*CVXPY_METHODS, "native", *ORACLES, *ALGORITHMS, *LIKELIHOODS)
 
 _ABSOLUTE_AND_RELATIVE = ("eps_abs", "eps_rel")
 _SIMPLEX = ("primal_feasibility_tolerance", "dual_feasibility_tolerance")
@@ -36,8 +38,9 @@ class Solver:
 
     Args:
         name: What the results call it.
-        method: A cvxpy solver, "HIGHS-SIMPLEX", "HIGHS-IPM", "HIGHS-QP", an oracle, "native" or
-            "auto". By default it is `name`. Or your own `function(model, tolerance)`, which
+        method: A cvxpy solver, "HIGHS-SIMPLEX", "HIGHS-IPM", "HIGHS-QP", an oracle, "native",
+            "auto", an `algorithm` of `MaxSumSVM`, "crf_log" or "crf_softmax_margin".
+            By default it is `name`. Or your own `function(model, tolerance)`, which
             returns an object with the `status`, `primal` and `dual` of a `formulations.Result`.
             For "labeling" it gets the problem, and returns the `labels`, `upper_bound` and
             `is_optimal` of a `Solution`.
@@ -73,7 +76,7 @@ def every_solver() -> list[str]:
     """All that are installed, with HiGHS once for each of its methods."""
     others = sorted(set(installed_solvers()) - {"HIGHS"})
     oracles = [name for name in ORACLES if name != "auto"]
-    return ["auto", *HIGHS_LP, HIGHS_QP, *others, "native", *oracles]
+    return ["auto", *HIGHS_LP, HIGHS_QP, *others, "native", *oracles, *ALGORITHMS, *LIKELIHOODS]
 
 
 def cvxpy_name(method: object) -> str:

@@ -6,6 +6,9 @@ from qpmaxsum.study.instances import Instance
 from qpmaxsum.study.names import spelled
 
 _BY_ROUNDS = ("cutting_plane", "replay_cold", "replay_warm")
+_LEARNERS = ("optimiser", "likelihood")
+# The least that the check accepts: a first-order method needs long for each further digit.
+_LEARNERS_TOLERANCES = (1e-4,)
 
 
 class Suite(NamedTuple):
@@ -30,6 +33,7 @@ SUITES = {
             "problem4": (4, 8),
             "problem5": (4,),
             "problem6": (4,),
+            "learners": (10,),
         },
         swept={"frustrated_grid-6", "problem4-4"},
         tolerances=(1e-6, 1e-2),
@@ -49,6 +53,7 @@ SUITES = {
             "problem5": (10, 100),
             "problem5_images": (10, 20),
             "problem6": (10, 60),
+            "learners": (10, 100),
         },
         swept={"potts_grid-10", "problem4-30"},
         tolerances=(1e-6, 1e-4, 1e-2),
@@ -68,7 +73,7 @@ def suite_settings(name: str, seed: int) -> dict[str, Any]:
             size,
             seed,
             formulations=_formulations(family, size),
-            tolerances=suite.tolerances if f"{family}-{size}" in suite.swept else None,
+            tolerances=_tolerances(suite, family, size),
         )
         for family, sizes in suite.sizes.items()
         for size in sizes
@@ -76,6 +81,14 @@ def suite_settings(name: str, seed: int) -> dict[str, Any]:
     return {"instances": instances, "time_limit": suite.time_limit, "repeats": suite.repeats}
 
 
+def _tolerances(suite: Suite, family: str, size: int) -> tuple[float, ...] | None:
+    if family == "learners":
+        return _LEARNERS_TOLERANCES
+    return suite.tolerances if f"{family}-{size}" in suite.swept else None
+
+
 def _formulations(family: str, size: int) -> tuple[str, ...] | None:
+    if not family.startswith("problem"):
+        return _LEARNERS if family == "learners" else None
     is_large = family.endswith(("_wide", "_images")) or size > _MOST_WRITTEN_EXAMPLES
-    return _BY_ROUNDS if family.startswith("problem") and is_large else None
+    return _BY_ROUNDS if is_large else ("primal", "dual", *_BY_ROUNDS)

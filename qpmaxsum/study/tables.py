@@ -16,6 +16,8 @@ COLUMNS = (
     *("seconds", "build_seconds", "compile_seconds", "solve_seconds"),
     *("min_seconds", "max_seconds", "cpu_seconds", "peak_memory_mb", "reason"),
 )
+RUN_COLUMNS = ("instance", "formulation", "solver", "tolerance")
+TRACE_COLUMNS = ("round", "seconds", "oracle_calls", "distance", "gap")
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},

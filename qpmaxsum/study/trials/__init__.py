@@ -3,6 +3,7 @@
 from qpmaxsum.study.trials.base import Trial
 from qpmaxsum.study.trials.fits import CuttingPlane
 from qpmaxsum.study.trials.labeling import Labeling
+from qpmaxsum.study.trials.learners import Likelihood, Optimiser
 from qpmaxsum.study.trials.models import Dual, GivenModel, MinHeight, Primal, Relaxation
 from qpmaxsum.study.trials.replay import ColdReplay, WarmReplay
 
@@ -12,6 +13,7 @@ TRIALS: dict[str, Trial] = {
         *(Relaxation(), MinHeight(), Labeling()),
         *(Primal(), Dual(), CuttingPlane()),
         *(ColdReplay(), WarmReplay()),
+        *(Optimiser(), Likelihood()),
         GivenModel(),
     )
 }

@@ -35,7 +35,8 @@ class NotApplicableError(Exception):
 class Outcome:
     """A solver's answer, not yet checked. A stage that a method does not have takes NaN seconds.
 
-    `status` is "optimal" if the solver claims an optimum, and `method` says what ran.
+    `status` is "optimal" if the solver claims an optimum, and `method` says what ran. A learner's
+    `trace` has a list for each of `tables.TRACE_COLUMNS`.
     """
 
     status: str
@@ -46,6 +47,7 @@ class Outcome:
     compile_seconds: float = np.nan
     iterations: int | None = None
     reason: str = ""
+    trace: dict[str, list[float]] | None = None
 
     @property
     def seconds(self) -> float:

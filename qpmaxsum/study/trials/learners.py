@@ -1,0 +1,122 @@
+"""Whole fits by each learner, traced against a certified optimum."""
+
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from qpmaxsum._clock import now
+from qpmaxsum.estimators.compatibility import ALGORITHMS
+from qpmaxsum.estimators.crf import MaxSumCRF
+from qpmaxsum.estimators.svm import MaxSumSVM
+from qpmaxsum.learning.likelihood import SmoothObjective
+from qpmaxsum.study.solvers import LIKELIHOODS, Solver
+from qpmaxsum.study.trials.base import Fit, NotApplicableError, Outcome, Trial
+from qpmaxsum.study.trials.fits import CuttingPlane
+from qpmaxsum.study.verification import Check
+
+_REFERENCE_TOL, _REFERENCE_LIMITS, _MOST_POINTS = 1e-8, 4, 80
+_UNLIMITED = {"max_iter": 10**9, "n_jobs": 1, "verbose": False, "warm_start": False}
+
+
+class Certified(NamedTuple):
+    """A learning problem, and for each method a tight lower bound on its optimum."""
+
+    fit: Fit
+    optima: dict[str, float]
+
+
+class Optimiser(Trial):
+    name, problem_types = "optimiser", (Fit,)
+    meaning = "the learning QP by each algorithm"
+
+    def suits(self, solver: Solver, problem: Any) -> bool:
+        return solver.method in ALGORITHMS and isinstance(problem.estimator, MaxSumSVM)
+
+    def takes_tolerance(self, solver: Solver) -> bool:
+        return True
+
+    def prepare(self, problem: Fit, time_limit: float, verify_tolerance: float) -> Certified:
+        svm = self._learner(problem, "cutting_plane")
+        return Certified(problem, dict.fromkeys(ALGORITHMS, _optimum(svm, problem, time_limit)))
+
+    def solve(self, data: Certified, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
+        started, method = perf_counter(), str(solver.method)
+        svm = self._learner(data.fit, method)
+        svm.set_params(tol=tolerance, time_limit=max(deadline - now(), 0))
+        try:
+            rounds = svm.rounds(data.fit.X, data.fit.y)
+        except ValueError as refusal:
+            raise NotApplicableError(str(refusal)) from None
+        best_dual = max((each.working_set for each in rounds), key=lambda rows: rows.lower_bound)
+        return _outcome(svm, (svm._weights, best_dual), method, started, data.optima[method])
+
+    def check(self, data: Certified, answer: Any) -> Check:
+        return CuttingPlane().check(data.fit, answer)
+
+    def _learner(self, fit: Fit, algorithm: str) -> MaxSumSVM:
+        settings = {"algorithm": algorithm, "solver": "auto", "solver_options": None}
+        return clone(fit.estimator).set_params(**settings, **_UNLIMITED)
+
+
+class Likelihood(Trial):
+    name, problem_types = "likelihood", (Fit,)
+    meaning = "the same data and C under a CRF's losses, each with an optimum of its own"
+
+    def suits(self, solver: Solver, problem: Any) -> bool:
+        svm = problem.estimator
+        return solver.method in LIKELIHOODS and isinstance(svm, MaxSumSVM) and not svm.constraint
+
+    def takes_tolerance(self, solver: Solver) -> bool:
+        return True
+
+    def prepare(self, problem: Fit, time_limit: float, verify_tolerance: float) -> Certified:
+        try:
+            optima = {m: _optimum(self._crf(problem, m), problem, time_limit) for m in LIKELIHOODS}
+        except ValueError as refusal:
+            raise NotApplicableError(str(refusal)) from None
+        return Certified(problem, optima)
+
+    def solve(self, data: Certified, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
+        started, method = perf_counter(), str(solver.method)
+        crf = self._crf(data.fit, method)
+        crf.set_params(tol=tolerance, time_limit=max(deadline - now(), 0)).fit(*data.fit[1:])
+        return _outcome(crf, (crf._weights, method), method, started, data.optima[method])
+
+    def check(self, data: Certified, answer: Any) -> Check:
+        """The objective is 1-strongly convex, so ½‖gradient‖² bounds what is left to gain."""
+        weights, method = answer
+        task = self._crf(data.fit, method)._local_task(*data.fit[1:])
+        value, gradient = SmoothObjective(task, LIKELIHOODS[method])(task.model.contract(weights))
+        bound = max(value - float(gradient @ gradient) / 2, data.optima[method])
+        return Check(value, bound, 0.0, 0.0, abs(value - bound) / (value or 1.0))
+
+    def _crf(self, fit: Fit, method: str) -> MaxSumCRF:
+        loss, shared = LIKELIHOODS[method], ["C", "pairwise", "fit_intercept", "labels"]
+        shared += ["cost", "class_weight"] * (loss != "log")
+        settings: dict[str, Any] = {name: getattr(fit.estimator, name) for name in shared}
+        return MaxSumCRF(loss=loss, **settings).set_params(**_UNLIMITED)
+
+
+def _optimum(learner: Any, fit: Fit, time_limit: float) -> float:
+    learner.set_params(tol=_REFERENCE_TOL, time_limit=_REFERENCE_LIMITS * time_limit)
+    return float(learner.fit(fit.X, fit.y).lower_bound_)
+
+
+def _outcome(learner: Any, answer: Any, method: str, started: float, optimum: float) -> Outcome:
+    """The optimum is a lower bound, so no distance in the trace is understated."""
+    seconds, history = perf_counter() - started, learner.history_
+    rounds = history.iloc[
+        np.unique(np.geomspace(1, len(history), _MOST_POINTS).round().astype(int)) - 1
+    ]
+    objectives = rounds.objective.to_numpy()
+    trace = {
+        "round": rounds["round"].tolist(),
+        # The history's clock starts once the data are read.
+        "seconds": (rounds.seconds + seconds - history.seconds.iloc[-1]).tolist(),
+        "oracle_calls": rounds.oracle_calls.tolist(),
+        "distance": (np.maximum(objectives - optimum, 0) / np.maximum(objectives, 1e-300)).tolist(),
+        "gap": rounds.gap.tolist(),
+    }
+    return Outcome(learner.status_, answer, method, seconds, iterations=len(history), trace=trace)
