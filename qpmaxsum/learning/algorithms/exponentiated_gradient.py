@@ -25,7 +25,8 @@ def exponentiated_gradient(task: Task, bounds: Certificate, random: np.random.Ge
     """
     dual = Proximal(task, bounds, random)
     oracles = [SumProduct(example.graph) for example in dual.examples]
-    rates, thetas = np.full(len(oracles), _FIRST_RATE), []
+    rates = np.full(len(oracles), _FIRST_RATE)
+    thetas: list[FloatArray] = []
 
     def change_to(j: int, theta: FloatArray) -> FloatArray:
         bounds.oracle_calls += 1
@@ -36,7 +37,8 @@ def exponentiated_gradient(task: Task, bounds: Certificate, random: np.random.Ge
     zeros = np.zeros(task.model.size)
     for j, example in enumerate(dual.examples):
         # The first distributions lean toward the truth, so that w starts small.
-        thetas.append(-5.0 * (np.concatenate(example.qualities(example.slope(zeros))) > 0))
+        losses = np.concatenate(example.qualities(example.slope(zeros)))
+        thetas.append(np.where(losses > 0, -5.0, 0.0))
         dual.move(j, change_to(j, thetas[j]))
     while True:
         is_far = bounds.gap > _WIDE_GAP * bounds.best.objective
