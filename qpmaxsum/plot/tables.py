@@ -30,7 +30,8 @@ def table(estimator: Any, index: int = 0, ax: Axes | None = None) -> Axes:
             ax.text(column, row, text, color=ink, ha="center", va="center", fontsize=8)
     else:
         ax.figure.colorbar(image, ax=ax, shrink=0.8)
-    ax.set_xticks(range(len(names)), names)
+    is_crowded = len(names) > 4 and max(map(len, names)) > 2
+    ax.set_xticks(range(len(names)), names, rotation=90 * is_crowded)
     ax.set_yticks(range(len(names)), names)
     ax.set(xlabel="second end", ylabel="first end")
     if corners := _binding_corners(estimator, index):
