@@ -30,6 +30,7 @@ HOMES = {
     "mincut": "mincut",
     "first_run": "first_run",
     "uai": "uai",
+    "cluster": "cluster",
     "tagging": "commands",
     "camvid_command": "commands",
     "camvid_eleven_labels": "commands",

@@ -71,7 +71,7 @@ def fault_of(estimator: Any, w: Array, reference: Reference) -> str | None:
         wrong = (z[b > 0] @ w <= -1e-13 * np.abs(z[b > 0]) @ np.abs(w) for z, b in reference.rows)
         return "a rival ties or wins" if is_claimed and any(map(np.any, wrong)) else None
     lower, upper = estimator.lower_bound_, estimator.objective_
-    if not upper >= reference.objective(w) - reference.rounding(w):
+    if not upper >= reference.objective(w) - reference.rounding(w, _kernel_terms(estimator)):
         return f"objective_ is {upper!r}, but its weights have {reference.objective(w)!r}"
     for known in w, *reference.good_weights():
         if not lower <= reference.objective(known) + reference.rounding(known):
@@ -167,6 +167,14 @@ def _rows(
         for row in _with_constant(X, options)
     ]
     return X, y if edges else y[:, 0], Reference(plain, list(y), n_labels, options)
+
+
+def _kernel_terms(estimator: Any) -> Array | None:
+    """A kernel's weights are sums over support vectors, whose large terms may cancel."""
+    if not getattr(estimator, "kernel", None):
+        return None
+    support = _with_constant(estimator.support_vectors_, estimator.get_params())
+    return np.abs(estimator.dual_coef_) @ np.abs(support)
 
 
 def _weights(estimator: Any) -> Array:

@@ -56,9 +56,11 @@ class Reference:
         penalty = np.abs(w).sum() if self.options.get("penalty") == "l1" else w @ w / 2
         return penalty + self.options["C"] * sum(largest(b - z @ w) for z, b in self.rows)
 
-    def rounding(self, w: Array) -> float:
-        """How far floating point may move the objective at w."""
+    def rounding(self, w: Array, terms: Array | None = None) -> float:
+        """How far floating point may move the objective, if unary weights add up `terms`."""
         unary, tables = np.abs(w[: self.tables.start]), np.abs(w[self.tables.start :])
+        if terms is not None:
+            unary = unary + terms.ravel()
         total = sum(b.max() + ("loss" in self.options) for _, b in self.rows)
         for sample in self.X:
             total += (np.abs(sample.features) @ unary.reshape(self.n_labels, -1).T).sum()

@@ -1,13 +1,16 @@
 """What the commands on users' files share."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 Item = TypeVar("Item")
+
+_SECONDS_TO_CONNECT = 10
 
 FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -22,6 +25,30 @@ edges_option = click.option(
 decimal_option = click.option(
     "--decimal", type=click.Choice([".", ","]), help="Tables: the decimal mark, if it is unclear."
 )
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on the dask cluster with this scheduler."
+)
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """A client of the scheduler at `address`, or None without one."""
+    if address is None:
+        yield None
+        return
+    from qpmaxsum.cluster.calls import require_dask
+
+    try:
+        require_dask()
+        from distributed import Client
+
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except ImportError as error:
+        raise ValueError(str(error)) from None
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot reach a scheduler at {address}: {error}") from None
+    with client:
+        yield client
 
 
 def check_output(path: Path | None, *inputs: Path | None) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from qpmaxsum.cli.common import connected, scheduler_option
+
 
 @click.command()
 @click.argument(
@@ -28,8 +30,14 @@ import click
 )
 @click.option("--time-limit", type=float, help="Seconds for each solve.")
 @click.option("--seed", type=click.IntRange(0), help="Of the suite's instances.  [default: 0]")
+@scheduler_option
 def compare(
-    study_file: Path | None, suite: str | None, out: Path, seed: int | None, **overrides: Any
+    study_file: Path | None,
+    suite: str | None,
+    out: Path,
+    seed: int | None,
+    scheduler: str | None,
+    **overrides: Any,
 ) -> None:
     """Compare solvers and formulations, and check every answer against the problem's data.
 
@@ -52,7 +60,8 @@ def compare(
         study, **{k: value for k, value in overrides.items() if value not in (None, ())}
     )
     try:
-        results = study.run(out)
+        with connected(scheduler) as client:
+            results = study.run(out, client=client)
     except KeyboardInterrupt:
         click.echo(f"\nThe finished runs are in {out}. The same command resumes.", err=True)
         raise SystemExit(130) from None

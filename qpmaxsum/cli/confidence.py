@@ -8,16 +8,20 @@ import numpy as np
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum.cli.common import progress
 from qpmaxsum.cli.job import Options
+from qpmaxsum.cluster import Data
 from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.confidence import k_best, margins
 
 Columns = dict[str, list[str]]
 
 
-def of_samples(estimator: Any, samples: Sequence[Sample], options: Options) -> Iterator[Columns]:
+def of_samples(
+    estimator: Any, samples: Sequence[Sample], options: Options, client: Any
+) -> Iterator[Columns]:
     """The runners-up "predicted_2" and so on, each with how far its quality falls short."""
     if not options["k_best"] and not options["margins"]:
-        yield from ({"predicted": _labels(labels)} for labels in estimator.predict(samples))
+        X = samples if client is None else Data.split(client, samples)
+        yield from ({"predicted": _labels(labels)} for labels in estimator.predict(X))
         return
     k = options["k_best"] or 1
     for sample in progress(samples, "samples"):
@@ -32,8 +36,10 @@ def of_samples(estimator: Any, samples: Sequence[Sample], options: Options) -> I
         yield columns
 
 
-def of_rows(estimator: Any, X: Any, options: Options) -> Columns:
+def of_rows(estimator: Any, X: Any, options: Options, client: Any) -> Columns:
     """The same columns for a multi-class model, whose samples are single nodes."""
+    if client is not None:
+        return {"predicted": _labels(estimator.predict(Data.split(client, X)))}
     qualities = estimator._qualities(X)
     ranking = np.argsort(-qualities, axis=1, kind="stable")
     shortfalls = qualities.max(axis=1, keepdims=True) - np.take_along_axis(qualities, ranking, 1)

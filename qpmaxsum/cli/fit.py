@@ -9,9 +9,11 @@ from qpmaxsum.cli.common import (
     FILE_OR_FOLDER,
     OUTPUT,
     check_output,
+    connected,
     decimal_option,
     edges_option,
     masks_option,
+    scheduler_option,
 )
 
 _POSITIVE = click.FloatRange(0, min_open=True)
@@ -99,6 +101,7 @@ def _prices(context: click.Context, option: click.Parameter, text: str | None) -
     metavar="S",
     help="Seconds between checkpoints.",
 )
+@scheduler_option
 def fit(
     data: Path,
     out: Path,
@@ -107,6 +110,7 @@ def fit(
     holdout: float,
     checkpoint: Path | None,
     checkpoint_every: float,
+    scheduler: str | None,
     **options: Any,
 ) -> None:
     """Train on images and masks, a CoNLL file or a table.
@@ -126,10 +130,13 @@ def fit(
     from qpmaxsum.cli.formats import format_of
     from qpmaxsum.cli.training import Trainer, make_estimator
 
-    lesson = format_of(data, kind, reading).lesson(data, reading)
+    if scheduler is not None and options["n_jobs"] is not None:
+        raise ValueError("--jobs does not apply to a cluster: give its workers --nthreads")
+    client = click.get_current_context().with_resource(connected(scheduler))
+    lesson = format_of(data, kind, reading).lesson(data, reading, client)
     estimator = make_estimator(lesson, options)
     click.echo(lesson.summary)
-    trainer = Trainer(lesson.X, lesson.y, checkpoint, checkpoint_every)
+    trainer = Trainer(*lesson.placed(client), checkpoint, checkpoint_every)
     if prices == "auto":
         prices = [estimator.C * factor for factor in (0.01, 0.1, 1, 10)]
     if isinstance(prices, list):

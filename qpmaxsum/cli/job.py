@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import click
 
+from qpmaxsum.cluster import Data
 from qpmaxsum.io.files import write_text
 
 Options = Mapping[str, Any]
@@ -25,13 +26,21 @@ class Lesson:
     options: Options
     summary: str
 
+    def placed(self, client: Any) -> tuple[Any, Any]:
+        """X and y as `fit` takes them, on the client's cluster if there is one."""
+        if client is None or isinstance(self.X, Data):
+            return self.X, self.y
+        return Data.split(client, self.X, self.y), None
+
 
 class Format(Protocol):
     """A module with these functions. Each refuses the options that it has no use for."""
 
-    def lesson(self, data: Path, options: Options) -> Lesson: ...
+    def lesson(self, data: Path, options: Options, client: Any = None) -> Lesson: ...
 
-    def predict(self, estimator: Any, data: Path, out: Path | None, options: Options) -> None: ...
+    def predict(
+        self, estimator: Any, data: Path, out: Path | None, options: Options, client: Any = None
+    ) -> None: ...
 
     def confusion(self, estimator: Any, data: Path, options: Options) -> Confusion: ...
 

@@ -14,7 +14,7 @@ from qpmaxsum.io.word_recipe import WordRecipe
 PRICE = 0.1
 
 
-def lesson(data: Path, options: Options) -> Lesson:
+def lesson(data: Path, options: Options, client: Any = None) -> Lesson:
     refuse_options(options, ("label", "word"), "CoNLL")
     recipe, X, y = WordRecipe.learn(read_conll(data), label=options["label"], word=options["word"])
     tags = np.concatenate(y)
@@ -25,7 +25,9 @@ def lesson(data: Path, options: Options) -> Lesson:
     return Lesson(recipe, X, y, {"C": PRICE}, summary)
 
 
-def predict(estimator: Any, data: Path, out: Path | None, options: Options) -> None:
+def predict(
+    estimator: Any, data: Path, out: Path | None, options: Options, client: Any = None
+) -> None:
     refuse_options(options, ("k_best", "margins"), "CoNLL")
     recipe, corpus = estimator.recipe_, read_conll(data)
     word, label = recipe.word, recipe.label
@@ -33,7 +35,9 @@ def predict(estimator: Any, data: Path, out: Path | None, options: Options) -> N
         word, label = 1, 2
     elif not (label == recipe.n_columns == corpus.n_columns + 1):
         _check_columns(corpus, recipe)
-    answers = list(confidence.of_samples(estimator, recipe.samples(corpus.column(word)), options))
+    answers = list(
+        confidence.of_samples(estimator, recipe.samples(corpus.column(word)), options, client)
+    )
     tags = [columns.pop("predicted") for columns in answers]
     comments = [
         [

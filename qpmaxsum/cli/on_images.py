@@ -1,8 +1,10 @@
 """`fit`, `predict` and `evaluate` on images and masks."""
 
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,9 @@ from PIL import Image
 from qpmaxsum._arrays import Array
 from qpmaxsum.cli.common import progress, refuse_options
 from qpmaxsum.cli.job import Confusion, Lesson, Options, counted, listed
+from qpmaxsum.cluster import Data
+from qpmaxsum.cluster.places import InThisProcess, OnCluster
+from qpmaxsum.cluster.prediction import predictor, with_proofs
 from qpmaxsum.io.files import replacing
 from qpmaxsum.io.image_recipe import FEW_LABELS, ImageRecipe, enlarged, read_pair, working_size
 from qpmaxsum.io.images import colours, find_images, match_images, open_upright
@@ -24,12 +29,14 @@ _PRICE_OF_ALL_PIXELS = 2000
 _OVERLAY_PIXELS = 4_000_000
 
 
-def lesson(data: Path, options: Options) -> Lesson:
+def lesson(data: Path, options: Options, client: Any = None) -> Lesson:
     refuse_options(options, ("masks", "void", "pixels"), "images")
-    recipe, X, y = ImageRecipe.learn(
-        data, _masks(options), void=options["void"], pixels=options["pixels"]
-    )
-    n_pixels, labels = sum(sample.n_nodes for sample in X), recipe.labels.tolist()
+    place, pairs = _place(client), match_images(data, _masks(options))
+    if client is not None:
+        pairs = [(image.absolute(), mask.absolute()) for image, mask in pairs]
+    recipe, partitions = ImageRecipe._learn(pairs, options["void"], options["pixels"], place)
+    X, y = partitions[0] if client is None else (Data(client, partitions), None)
+    n_pixels, labels = sum(place.fetch(_count_pixels, partitions)), recipe.labels.tolist()
     defaults = {"C": float(f"{_PRICE_OF_ALL_PIXELS / n_pixels:.1g}"), "labels": recipe.labels}
     # A minimum cut needs (K − 1)² arcs for each edge, and many labels seldom have a natural order.
     if len(labels) <= FEW_LABELS:
@@ -44,14 +51,16 @@ def lesson(data: Path, options: Options) -> Lesson:
     return Lesson(recipe, X, y, defaults, summary)
 
 
-def predict(estimator: Any, data: Path, out: Path | None, options: Options) -> None:
+def predict(
+    estimator: Any, data: Path, out: Path | None, options: Options, client: Any = None
+) -> None:
     if options["k_best"] or options["margins"]:
         raise ValueError("--k-best and --margins are exact only on far smaller graphs than images")
     refuse_options(options, ("overlays",), "images")
     if out is None:
         raise ValueError("name a folder for the masks with --out")
     overlays, style = options["overlays"], estimator.recipe_.style
-    paths, segmenter = list(find_images(data).values()), _Segmenter(estimator)
+    paths, unproved = list(find_images(data).values()), []
     for folder in filter(None, (out, overlays)):
         if folder.resolve() == paths[0].parent.resolve():
             raise ValueError(f"cannot write to {folder}: it holds the images")
@@ -59,16 +68,17 @@ def predict(estimator: Any, data: Path, out: Path | None, options: Options) -> N
     with ExitStack() as outputs:
         for folder in filter(None, (out, overlays)):
             outputs.enter_context(_folder(folder))
-        for path in progress(paths, "images"):
-            image = open_upright(path)
-            codes = segmenter.codes(image, path)
-            scratch = outputs.enter_context(replacing(out / f"{path.stem}{style.suffix}"))
-            kind = "TIFF" if style.suffix in (".tif", ".tiff") else "PNG"
-            style.image(codes, estimator.classes_).save(scratch, kind, compression="tiff_lzw")
+        sources = paths if client is None else [path.absolute() for path in paths]
+        render = partial(_rendered, predictor(estimator), overlays is not None)
+        results = _place(client).stream(render, sources)
+        for path, (mask, overlay, is_proved) in zip(
+            progress(paths, "images"), results, strict=True
+        ):
+            outputs.enter_context(replacing(out / f"{path.stem}{style.suffix}")).write_bytes(mask)
             if overlays is not None:
-                scratch = outputs.enter_context(replacing(overlays / f"{path.stem}.png"))
-                _overlay(image, path, codes, estimator).save(scratch)
-    segmenter.warn_of_gaps()
+                outputs.enter_context(replacing(overlays / f"{path.stem}.png")).write_bytes(overlay)
+            unproved += [path] * (not is_proved)
+    _warn_of_gaps(unproved)
     also = "" if overlays is None else f", and overlays in {overlays}"
     click.echo(f"Saved {counted(len(paths), 'mask')} in {out}{also}")
 
@@ -77,16 +87,17 @@ def confusion(estimator: Any, data: Path, options: Options) -> Confusion:
     refuse_options(options, ("masks", "void"), "images")
     recipe, classes, counts = estimator.recipe_, estimator.classes_.tolist(), Confusion()
     void = recipe.void if options["void"] is None else recipe.style.label(options["void"])
-    segmenter = _Segmenter(estimator)
+    unproved = []
     for image_path, mask_path in progress(match_images(data, _masks(options)), "images"):
         image, mask = read_pair(image_path, mask_path)
-        labels, codes = recipe.style.labels(mask), segmenter.codes(image, image_path)
+        labels, (codes, is_proved) = recipe.style.labels(mask), _codes(estimator, image, image_path)
+        unproved += [image_path] * (not is_proved)
         tally = np.bincount((mask.codes.astype(np.uint16) * len(classes) + codes).ravel())
         for pair in np.flatnonzero(tally).tolist():
             true, predicted = divmod(pair, len(classes))
             if labels[true] not in (void, recipe.void):
                 counts[labels[true], classes[predicted]] += int(tally[pair])
-    segmenter.warn_of_gaps()
+    _warn_of_gaps(unproved)
     return counts
 
 
@@ -96,28 +107,38 @@ def _masks(options: Options) -> Path:
     return options["masks"]
 
 
-class _Segmenter:
-    """Labels one image at a time, so that memory does not grow with the folder."""
+def _place(client: Any) -> InThisProcess | OnCluster:
+    return InThisProcess() if client is None else OnCluster(client)
 
-    def __init__(self, estimator: Any) -> None:
-        self._estimator = estimator
-        self._unproved: list[Path] = []
 
-    def codes(self, image: Image.Image, path: Path) -> Array:
-        """Each pixel's place in `classes_`, at the image's full size."""
-        estimator = self._estimator
-        sample = estimator.recipe_._sample_of(image, path)
-        with warnings.catch_warnings(record=True, action="always", category=OpenGapWarning) as seen:
-            [labels] = estimator.predict([sample])
-        if any(warning.category is OpenGapWarning for warning in seen or ()):
-            self._unproved.append(path)
-        codes = encode(labels.ravel(), estimator.classes_, np.array([0, labels.size]))
-        return enlarged(codes.reshape(labels.shape).astype(np.uint8), image.size)
+def _count_pixels(partition: tuple[list, list]) -> int:
+    return sum(sample.n_nodes for sample in partition[0])
 
-    def warn_of_gaps(self) -> None:
-        if names := [path.name for path in self._unproved]:
-            message = f"the oracle left a gap on {listed('image', names, 3)}"
-            warnings.warn(f"{message}; a better labeling may exist", OpenGapWarning, stacklevel=2)
+
+def _rendered(estimator: Any, with_overlay: bool, path: Path) -> tuple[bytes, bytes, bool]:
+    """One image's mask and overlay as files' contents, and whether its labeling is proved."""
+    image, style = open_upright(path), estimator.recipe_.style
+    codes, is_proved = _codes(estimator, image, path)
+    mask, overlay = io.BytesIO(), io.BytesIO()
+    kind = "TIFF" if style.suffix in (".tif", ".tiff") else "PNG"
+    style.image(codes, estimator.classes_).save(mask, kind, compression="tiff_lzw")
+    if with_overlay:
+        _overlay(image, path, codes, estimator).save(overlay, "PNG")
+    return mask.getvalue(), overlay.getvalue(), is_proved
+
+
+def _codes(estimator: Any, image: Image.Image, path: Path) -> tuple[Array, bool]:
+    """Each pixel's place in `classes_` at the image's full size, and whether that is proved."""
+    noting, proofs = with_proofs(estimator)
+    [labels] = noting.predict([estimator.recipe_._sample_of(image, path)])
+    codes = encode(labels.ravel(), estimator.classes_, np.array([0, labels.size]))
+    return enlarged(codes.reshape(labels.shape).astype(np.uint8), image.size), bool(proofs[0][0])
+
+
+def _warn_of_gaps(unproved: list[Path]) -> None:
+    if names := [path.name for path in unproved]:
+        message = f"the oracle left a gap on {listed('image', names, 3)}"
+        warnings.warn(f"{message}; a better labeling may exist", OpenGapWarning, stacklevel=2)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ _READING = ("label", "sequence", "edges", "id", "categorical", "ignore", "decima
 _SEPARATORS = {".tsv": "\t", ".tab": "\t", ".csv": ","}
 
 
-def lesson(data: Path, options: Options) -> Lesson:
+def lesson(data: Path, options: Options, client: Any = None) -> Lesson:
     refuse_options(options, _READING, "a table")
     given = {name: options[name] for name in _READING if options[name] is not None}
     recipe, X, y = TableRecipe.learn(data, **given)
@@ -34,15 +34,19 @@ def lesson(data: Path, options: Options) -> Lesson:
     return Lesson(recipe, X, y, {"C": price, "labels": classes}, "\n".join(summary))
 
 
-def predict(estimator: Any, data: Path, out: Path | None, options: Options) -> None:
+def predict(
+    estimator: Any, data: Path, out: Path | None, options: Options, client: Any = None
+) -> None:
     refuse_options(options, ("edges", "decimal", "k_best", "margins"), "a table")
     table = estimator.recipe_._read(data)
     X, groups = estimator.recipe_._samples(table, options["edges"], options["decimal"])
     if groups is None:
-        columns = confidence.of_rows(estimator, X, options)
+        columns = confidence.of_rows(estimator, X, options, client)
     else:
         columns = {}
-        for rows, answer in zip(groups, confidence.of_samples(estimator, X, options), strict=True):
+        for rows, answer in zip(
+            groups, confidence.of_samples(estimator, X, options, client), strict=True
+        ):
             for name, cells in answer.items():
                 if name not in columns:
                     columns[name] = [""] * len(table)

@@ -9,9 +9,11 @@ from qpmaxsum.cli.common import (
     FILE_OR_FOLDER,
     INPUT,
     check_output,
+    connected,
     decimal_option,
     edges_option,
     load_model,
+    scheduler_option,
 )
 
 
@@ -40,7 +42,10 @@ from qpmaxsum.cli.common import (
     default=None,
     help="Give each node's margin: the quality that is lost if its label has to change.",
 )
-def predict(model: Path, data: Path, out: Path | None, **options: Any) -> None:
+@scheduler_option
+def predict(
+    model: Path, data: Path, out: Path | None, scheduler: str | None, **options: Any
+) -> None:
     """Label new files with a model from `qpmaxsum fit`.
 
     Images give masks in the style of the training masks. A CoNLL file comes back with its tags
@@ -56,4 +61,7 @@ def predict(model: Path, data: Path, out: Path | None, **options: Any) -> None:
     from qpmaxsum.cli.formats import format_of_model
 
     estimator = load_model(model)
-    format_of_model(estimator, data).predict(estimator, data, out, options)
+    if scheduler is not None and (options["k_best"] or options["margins"]):
+        raise ValueError("--k-best and --margins run in one process: leave out --scheduler")
+    with connected(scheduler) as client:
+        format_of_model(estimator, data).predict(estimator, data, out, options, client)

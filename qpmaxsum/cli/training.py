@@ -12,6 +12,7 @@ from sklearn.base import clone
 from qpmaxsum._arrays import IntArray
 from qpmaxsum.cli.common import refuse_options
 from qpmaxsum.cli.job import Lesson
+from qpmaxsum.cluster import Data
 from qpmaxsum.estimators.multiclass import MulticlassSVM
 from qpmaxsum.estimators.svm import MaxSumSVM
 from qpmaxsum.io.checkpoints import fit_with_checkpoint
@@ -22,7 +23,7 @@ TOLERANCE = 0.01
 
 def make_estimator(lesson: Lesson, options: Mapping[str, Any]) -> Any:
     """The user's options over the lesson's own."""
-    estimator = (MaxSumSVM if isinstance(lesson.X, list) else MulticlassSVM)(tol=TOLERANCE)
+    estimator = (MaxSumSVM if isinstance(lesson.X, list | Data) else MulticlassSVM)(tol=TOLERANCE)
     refuse_options(options, estimator.get_params(), "a table without --sequence or --edges")
     given = {name: value for name, value in options.items() if value is not None}
     defaults = dict(lesson.options)
@@ -48,9 +49,10 @@ class Trainer:
 
     def choose_price(self, estimator: Any, prices: list[float], holdout: float) -> float:
         """The C that is right most often on held-out samples. The lowest wins a tie."""
-        if len(self.y) < 2:
+        n_samples = len(self.X if self.y is None else self.y)
+        if n_samples < 2:
             raise ValueError("choosing C needs two samples or more, to hold some out")
-        order = np.random.default_rng(estimator.random_state).permutation(len(self.y))
+        order = np.random.default_rng(estimator.random_state).permutation(n_samples)
         n_held = min(max(round(holdout * len(order)), 1), len(order) - 1)
         held, kept = (self._part(np.sort(part)) for part in np.split(order, [n_held]))
         scores = {}
@@ -69,6 +71,8 @@ class Trainer:
             path.unlink(missing_ok=True)
 
     def _part(self, chosen: IntArray) -> tuple[Any, Any]:
+        if isinstance(self.X, Data):
+            return self.X._subset(chosen), None
         if isinstance(self.X, list):
             return [self.X[each] for each in chosen], [self.y[each] for each in chosen]
         return self.X[chosen], self.y[chosen]

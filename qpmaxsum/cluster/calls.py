@@ -14,8 +14,6 @@ import numpy as np
 
 from qpmaxsum._clock import now
 
-_SECONDS_TO_CONNECT = 10
-
 
 def require_dask() -> None:
     if find_spec("distributed") is None:
@@ -28,25 +26,6 @@ def check_client(client: Any) -> None:
 
     if not isinstance(client, Client):
         raise TypeError(f"client must be a dask.distributed.Client, not a {type(client).__name__}")
-
-
-@contextmanager
-def connected(address: str | None) -> Iterator[Any]:
-    """A client of the scheduler at `address`, or None without one. Its faults are ValueErrors."""
-    if address is None:
-        yield None
-        return
-    try:
-        require_dask()
-        from distributed import Client
-
-        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except ImportError as error:
-        raise ValueError(str(error)) from None
-    except (OSError, ValueError) as error:
-        raise ValueError(f"cannot reach a scheduler at {address}: {error}") from None
-    with client:
-        yield client
 
 
 def workers_of(client: Any) -> dict[str, int]:
@@ -65,7 +44,9 @@ def ship(client: Any, value: Any) -> Any:
         return client.submit(pickle.loads, cloudpickle.dumps(value), pure=False)
 
 
-def submit_each(client: Any, work: Callable[..., Any], *columns: Sequence, **shared: Any) -> list:
+def submit_each(
+    client: Any, work: Callable[..., Any], /, *columns: Sequence, **shared: Any
+) -> list:
     return client.map(work, *columns, pure=False, **shared)
 
 

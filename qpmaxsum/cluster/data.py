@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import offsets
+from qpmaxsum._arrays import IntArray, offsets
 from qpmaxsum._checks import check_count
 from qpmaxsum.cluster import calls
 from qpmaxsum.cluster.posing import pose
@@ -68,6 +68,12 @@ class Data(Remote):
 
     def __repr__(self) -> str:
         return f"<Data: {len(self)} samples in {len(self._parts)} partitions>"
+
+    def _subset(self, chosen: IntArray) -> Self:
+        """The samples with these sorted numbers, for a hold-out. None of them moves."""
+        own = np.split(chosen, np.searchsorted(chosen, self._start[1:-1]))
+        local = [numbers - first for numbers, first in zip(own, self._start, strict=False)]
+        return type(self)(self._client, calls.submit_each(self._client, _taken, self._parts, local))
 
     def _pose(self, svm: Any, y: None) -> tuple[Training, Task]:
         self._check_labels(y)
@@ -130,6 +136,10 @@ def _count(X: Any, y: Any, where: str) -> int:
 
 def _length(values: Any) -> int:
     return values.shape[0] if sparse.issparse(values) else len(values)
+
+
+def _taken(part: tuple[Any, Any], chosen: IntArray) -> tuple[Any, ...]:
+    return tuple([v[each] for each in chosen] if isinstance(v, list) else v[chosen] for v in part)
 
 
 def _size(part: tuple[Any, Any]) -> tuple[int, bool]:

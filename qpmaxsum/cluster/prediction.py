@@ -16,12 +16,12 @@ from qpmaxsum.model.dataset import Dataset
 _OF_TRAINING = ("working_set_", "_trained_on", "_history")
 
 
-def ship_predictor(client: Any, estimator: Any) -> Any:
+def predictor(estimator: Any) -> Any:
     check_is_fitted(estimator)
     light = copy.copy(estimator)
     for name in _OF_TRAINING:
         vars(light).pop(name, None)
-    return calls.ship(client, light)
+    return light
 
 
 def predict(estimator: Any, client: Any, parts: list, start: IntArray) -> Any:
@@ -49,8 +49,8 @@ def with_proofs(estimator: Any) -> tuple[Any, list[BoolArray]]:
 
 
 def _map(work: Callable, estimator: Any, client: Any, parts: list, start: IntArray) -> list:
-    shared = {"work": work, "estimator": ship_predictor(client, estimator)}
-    asked = client.map(_on_worker, parts, start[:-1].tolist(), pure=False, **shared)
+    shared = {"work": work, "estimator": calls.ship(client, predictor(estimator))}
+    asked = calls.submit_each(client, _on_worker, parts, start[:-1].tolist(), **shared)
     answers = calls.gather(client, asked)
     if proofs := [proved for _, own in answers for proved in own]:
         warn_of_gaps(np.concatenate(proofs), estimator.oracle, stacklevel=6)

@@ -1,10 +1,11 @@
 """From images to samples: colour, position and smoothed scales, with contrast on the edges."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -13,6 +14,7 @@ from scipy.ndimage import gaussian_filter
 
 from qpmaxsum._arrays import Array, FloatArray, IntArray
 from qpmaxsum._checks import check_count
+from qpmaxsum.cluster.places import InThisProcess
 from qpmaxsum.io.files import PathLike
 from qpmaxsum.io.images import colours, match_images, open_upright
 from qpmaxsum.io.masks import MAX_LABELS, Mask, MaskStyle
@@ -25,6 +27,9 @@ FEW_LABELS, _FEWEST_WITH_MANY_LABELS = 4, 2700
 _SCALES = (1.5, 5.0)
 _CONTRAST_QUANTILES = (0.5, 0.8, 0.95)
 _BRIGHTNESS_AND_TINTS = np.array([[1 / 3, 1, 0.5], [1 / 3, -1, 0.5], [1 / 3, 0, -1]])
+
+# Shrunk pictures, each with its mask.
+Album = list[tuple[Array, Mask]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,32 +69,44 @@ class ImageRecipe:
             pixels: The size to shrink larger images to. By default it falls with the number of
                 images, and of labels.
         """
-        pairs = match_images(images, masks)
+        recipe, [(X, y)] = cls._learn(match_images(images, masks), void, pixels, InThisProcess())
+        return recipe, X, y
+
+    @classmethod
+    def _learn(
+        cls, pairs: list[tuple[Path, Path]], void: Any, pixels: int | None, place: Any
+    ) -> tuple["ImageRecipe", list]:
+        """The recipe, and partitions (X, y). Pixels stay in `place`, and only summaries leave."""
         limit = _default_pixels(len(pairs), 1) if pixels is None else pixels
         check_count("pixels", limit)
-        pictures, small_masks = _read_shrunk(pairs, limit)
-        style = MaskStyle.of(small_masks)
+        albums = place.keep(partial(_read_shrunk, pixels=limit), place.split(pairs))
+        keys = [key for own in place.fetch(_keys, albums) for key in own]
+        style = MaskStyle.of(keys)
         void = None if void is None else style.label(void)
-        labels, truths = _number_labels(small_masks, style, void)
+        labels = _find_labels(keys, style, void)
         if pixels is None and (fewer := _default_pixels(len(pairs), len(labels))) < limit:
-            limit, (pictures, small_masks) = fewer, _read_shrunk(pairs, fewer)
-            labels, truths = _number_labels(small_masks, style, void)
+            limit = fewer
+            albums = place.keep(partial(_read_shrunk, pixels=limit), place.split(pairs))
 
-        moments = np.zeros((2, 1))
-        for picture in pictures:
-            features = _features(picture, _SCALES)
-            moments = moments + np.array([features.mean(0), (features**2).mean(0)]) / len(pairs)
+        number = partial(_numbered, style=style, labels=labels, void=void)
+        summaries = place.fetch(partial(_summary, number=number, n_labels=len(labels)), albums)
+        if not any(summary.has_labels for summary in summaries):
+            raise ValueError(f"every pixel of the masks has the void label {void}")
+        moments = np.mean([own for summary in summaries for own in summary.moments], axis=0)
         spread = np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
-        differences = np.concatenate([_contrasts(picture) for picture in pictures])
-        contrasts = np.quantile(differences if differences.size else [0.0], _CONTRAST_QUANTILES)
         # A feature that varies only by rounding would be blown up into noise.
         spread = np.where(spread > 1e-6 * np.abs(moments[0]).max(), spread, 1.0)
+        contrasts = _quantiles(np.hstack([summary.contrasts for summary in summaries]))
         recipe = cls(style, labels, void, limit, _SCALES, moments[0], spread, contrasts)
+        partitions = place.keep(partial(recipe._partition, number=number), albums)
+        order = _order(1 + np.sum([summary.touches for summary in summaries], axis=0))
+        return replace(recipe, labels=labels[order]), partitions
 
-        used = [(p, t) for p, t in zip(pictures, truths, strict=True) if t.max() >= 0]
-        X = [recipe._sample(picture, truth >= 0) for picture, truth in used]
-        y = [labels[t[t >= 0]].reshape(x.shape) for x, (_, t) in zip(X, used, strict=True)]
-        return replace(recipe, labels=labels[_order(truths, len(labels))]), X, y
+    def _partition(self, album: Album, number: Callable) -> tuple[list[Sample], list[Array]]:
+        used = [(picture, t) for picture, mask in album if (t := number(mask)).max() >= 0]
+        X = [self._sample(picture, truth >= 0) for picture, truth in used]
+        y = [self.labels[t[t >= 0]].reshape(x.shape) for x, (_, t) in zip(X, used, strict=True)]
+        return X, y
 
     def sample(self, path: PathLike) -> Sample:
         """An image file as a grid, which is smaller than the image if that has over `pixels`."""
@@ -122,13 +139,13 @@ def _default_pixels(n_images: int, n_labels: int) -> int:
     return max(int(pixels * min(1, (FEW_LABELS / n_labels) ** 2)), _FEWEST_WITH_MANY_LABELS)
 
 
-def _read_shrunk(pairs: list[tuple[Path, Path]], pixels: int) -> tuple[list[Array], list[Mask]]:
-    pictures, masks = [], []
+def _read_shrunk(pairs: list[tuple[Path, Path]], pixels: int) -> Album:
+    album = []
     for image_path, mask_path in pairs:
         image, mask = read_pair(image_path, mask_path)
-        pictures.append(colours(image, working_size(image, pixels), image_path))
-        masks.append(mask.resized(working_size(image, pixels)))
-    return pictures, masks
+        size = working_size(image, pixels)
+        album.append((colours(image, size, image_path), mask.resized(size)))
+    return album
 
 
 def read_pair(image_path: Path, mask_path: Path) -> tuple[Image.Image, Mask]:
@@ -182,34 +199,66 @@ def _contrasts(picture: Array) -> FloatArray:
     return np.concatenate(list(steps), dtype=float).round(4)
 
 
-def _number_labels(masks: list[Mask], style: MaskStyle, void: Any) -> tuple[Array, list[Array]]:
-    """The sorted labels, and each pixel's place among them, or −1 where it is void."""
+def _keys(album: Album) -> list[Mask]:
+    """The masks without their pixels."""
+    return [replace(mask, codes=np.empty((0, 0))) for _, mask in album]
+
+
+def _find_labels(masks: list[Mask], style: MaskStyle, void: Any) -> Array:
     found: set[Any] = set()
     for mask in masks:
         found.update(style.labels(mask))
         if len(found - {void}) > MAX_LABELS:
             raise ValueError(f"{mask.path} takes the masks past the limit of {MAX_LABELS} labels")
-    labels = sorted(found - {void})
     if void is not None and void not in found:
-        warnings.warn(f"no mask has the void label {void}", stacklevel=3)
-    place = {label: place for place, label in enumerate(labels)} | {void: -1}
-    truths = [np.array([place[label] for label in style.labels(m)])[m.codes] for m in masks]
-    if max(truth.max() for truth in truths) < 0:
-        raise ValueError(f"every pixel of the masks has the void label {void}")
-    return np.array(labels), truths
+        warnings.warn(f"no mask has the void label {void}", stacklevel=4)
+    return np.array(sorted(found - {void}))
 
 
-def _order(truths: list[Array], n_labels: int) -> IntArray:
-    """Spectral ordering: the labels by the Fiedler vector of how often they touch."""
-    if n_labels < 3:
-        return np.arange(n_labels)
-    touches = np.ones((n_labels, n_labels))
-    for truth in truths:
+def _numbered(mask: Mask, style: MaskStyle, labels: Array, void: Any) -> Array:
+    """Each pixel's place among the labels, or −1 where it is void."""
+    place = {label: place for place, label in enumerate(labels.tolist())} | {void: -1}
+    return np.array([place[label] for label in style.labels(mask)])[mask.codes]
+
+
+class _Summary(NamedTuple):
+    """`contrasts` has the distinct values in its first row, and their counts in its second."""
+
+    moments: list[FloatArray]
+    contrasts: FloatArray
+    touches: FloatArray
+    has_labels: bool
+
+
+def _summary(album: Album, number: Callable, n_labels: int) -> _Summary:
+    moments, touches, has_labels = [], np.zeros((n_labels, n_labels)), False
+    for picture, mask in album:
+        features, truth = _features(picture, _SCALES), number(mask)
+        moments.append(np.array([features.mean(0), (features**2).mean(0)], dtype=float))
         pairs = truth.ravel()[np.concatenate(grid_edges(*truth.shape))]
-        np.add.at(
-            touches, tuple(pairs[(pairs.min(axis=1) >= 0) & (np.diff(pairs)[:, 0] != 0)].T), 1
-        )
-    touches += touches.T
+        borders = pairs[(pairs.min(axis=1) >= 0) & (np.diff(pairs)[:, 0] != 0)]
+        np.add.at(touches, tuple(borders.T), 1)
+        has_labels |= truth.max() >= 0
+    differences = np.concatenate([_contrasts(picture) for picture, _ in album])
+    counted = np.array(np.unique(differences, return_counts=True))
+    return _Summary(moments, counted, touches, has_labels)
+
+
+def _quantiles(counted: FloatArray) -> FloatArray:
+    """NumPy's quantiles of values that are given with their counts."""
+    if counted.size == 0:
+        return np.zeros(len(_CONTRAST_QUANTILES))
+    values, counts = counted[:, counted[0].argsort()]
+    ends = counts.cumsum()
+    ranks = np.column_stack([ends - counts, ends - 1]).ravel()
+    return np.interp(np.multiply(_CONTRAST_QUANTILES, ends[-1] - 1), ranks, values.repeat(2))
+
+
+def _order(touches: FloatArray) -> IntArray:
+    """Spectral ordering: the labels by the Fiedler vector of how often they touch."""
+    if len(touches) < 3:
+        return np.arange(len(touches))
+    touches = touches + touches.T
     _, vectors = np.linalg.eigh(np.diag(touches.sum(axis=1)) - touches)
     order = np.argsort(vectors[:, 1], kind="stable")
     return order if order[0] < order[-1] else order[::-1]

@@ -15,6 +15,10 @@ _PACKAGES = ("qpmaxsum", "cvxpy", "highspy", "numba", "numpy", "scipy")
 _SOLVER_PACKAGES = ("gurobipy", "ortools", "proxsuite", "pyscipopt", "cylp", "coptpy")
 
 
+def machine() -> dict[str, Any]:
+    return {"versions": versions(), "hardware": hardware()}
+
+
 def versions() -> dict[str, str]:
     names = {*_PACKAGES, *_SOLVER_PACKAGES, *(name.lower() for name in installed_solvers())}
     found = {

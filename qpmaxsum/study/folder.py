@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from qpmaxsum.study import environment
 from qpmaxsum.study.tables import COLUMNS, RUN_COLUMNS, TRACE_COLUMNS, csv_line
 
 FORMAT_VERSION = 1
@@ -34,9 +33,10 @@ class Folder:
         self.rows = {int(file.stem): _read(file, "status") for file in files}
 
     @classmethod
-    def open(cls, path: Path, settings: dict[str, Any], n_runs: int) -> Self:
+    def open(
+        cls, path: Path, settings: dict[str, Any], n_runs: int, machine: dict[str, Any]
+    ) -> Self:
         """A new folder, or one that was started with the same settings."""
-        machine = {"versions": environment.versions(), "hardware": environment.hardware()}
         if not (path / _RECORD).exists():
             path.mkdir(parents=True, exist_ok=True)
             if any(not each.name.startswith(".") for each in path.iterdir()):

@@ -1,9 +1,9 @@
 """Doing a study's runs, one at a time."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import psutil
@@ -15,6 +15,7 @@ from qpmaxsum.study.isolation import Ending, call_isolated
 from qpmaxsum.study.measuring import Allow, Rules, measure, prepare
 from qpmaxsum.study.priming import load_kernels
 from qpmaxsum.study.solvers import Solver, cvxpy_name, is_missing
+from qpmaxsum.study.trials import TRIALS
 from qpmaxsum.study.trials.base import Trial
 
 
@@ -37,45 +38,50 @@ class Run(NamedTuple):
         }
 
 
-def run_all(
-    runs: Sequence[Run],
-    rules: Rules,
-    memory_limit_mb: float,
-    folder: Folder,
-    executor: Executor,
-    verbose: bool,
-) -> None:
-    """Save a row for each run that has none."""
+class Bench:
+    """Measures runs under one supervisor."""
 
-    @lru_cache(maxsize=1)
-    def prepared(instance: Instance, trial: Trial) -> Ending:
-        return call_isolated(executor, memory_limit_mb, prepare, trial, instance.problem, rules)
+    def __init__(self, executor: Executor, rules: Rules, memory_limit_mb: float) -> None:
+        self._executor, self._rules = executor, rules
+        self._call = partial(call_isolated, executor, memory_limit_mb)
+        self._prepared = lru_cache(maxsize=1)(self._prepare)
+        self._has_kernels = False
 
-    def measured(run: Run) -> dict[str, Any]:
+    def row(self, run: Run) -> dict[str, Any]:
+        if run.trial.runs_kernels and not self._has_kernels:
+            self._executor.submit(load_kernels).result()
+            self._has_kernels = True
+        return run.identity() | self._measured(run) | {"load": psutil.getloadavg()[0]}
+
+    def _prepare(self, instance: Instance, formulation: str) -> Ending:
+        return self._call(prepare, TRIALS[formulation], instance.problem, self._rules)
+
+    def _measured(self, run: Run) -> dict[str, Any]:
         instance, trial, solver, tolerance = run
         if is_missing(solver.method):
             reason = f"cvxpy does not find {cvxpy_name(solver.method)}"
             return _failure(Ending(None, "not_installed", reason))
-        data = prepared(instance, trial)
+        data = self._prepared(instance, trial.name)
         if data.value is None:
             return _failure(data)
-        arguments = trial, data.value, solver, tolerance, rules
-        ending = call_isolated(executor, memory_limit_mb, _measure_pickled, *arguments)
+        ending = self._call(_measure_pickled, trial, data.value, solver, tolerance, self._rules)
         row = _failure(ending) if ending.value is None else pickle.loads(ending.value)
         return row | {"peak_memory_mb": round(ending.peak_memory_mb, 1)}
 
-    pending = [(number, run) for number, run in enumerate(runs) if number not in folder.rows]
+
+def save_all(
+    runs: Sequence[Run], rows: Iterable[tuple[int, dict[str, Any]]], folder: Folder, verbose: bool
+) -> None:
+    """`rows` come with their runs' numbers, for the runs that the folder lacks."""
+    pending = [run for number, run in enumerate(runs) if number not in folder.rows]
     quiet = not (verbose and pending)
-    if any(run.trial.runs_kernels for _, run in pending):
-        if verbose:
-            print("Loading the inner loops. The first time, compiling them takes a minute.")
-        executor.submit(load_kernels).result()
+    if verbose and any(run.trial.runs_kernels for run in pending):
+        print("Loading the inner loops. The first time, compiling them takes a minute.")
     with tqdm(total=len(runs), initial=len(folder.rows), unit="run", disable=quiet or None) as bar:
-        for number, run in pending:
-            place = f"{run.instance.name}, {run.trial.name}, {run.solver.name}"
-            bar.set_postfix_str(place)
-            row = run.identity() | measured(run) | {"load": psutil.getloadavg()[0]}
+        for number, row in rows:
             folder.save(number, row)
+            place = f"{row['instance']}, {row['formulation']}, {row['solver']}"
+            bar.set_postfix_str(place)
             bar.update()
             if bar.disable and not quiet:
                 print(f"{len(folder.rows)}/{len(runs)} {place}: {_verdict(row)}", flush=True)

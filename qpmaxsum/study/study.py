@@ -1,6 +1,7 @@
 """A study: its settings, and the runs that they call for."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -9,14 +10,16 @@ from typing import Any, Self
 import numpy as np
 
 from qpmaxsum._checks import check_count, check_positive
+from qpmaxsum.study.environment import machine
 from qpmaxsum.study.fingerprints import fingerprint
 from qpmaxsum.study.folder import Folder
 from qpmaxsum.study.instances import Instance
 from qpmaxsum.study.isolation import supervisor
 from qpmaxsum.study.measuring import Rules
 from qpmaxsum.study.names import as_tolerances, check_distinct, listed, spelled
+from qpmaxsum.study.on_cluster import rows_from, workers_machine
 from qpmaxsum.study.results import Results
-from qpmaxsum.study.running import Run, run_all
+from qpmaxsum.study.running import Bench, Run, save_all
 from qpmaxsum.study.solvers import METHODS, Solver, every_solver
 from qpmaxsum.study.study_file import read_settings
 from qpmaxsum.study.suites import suite_settings
@@ -88,21 +91,30 @@ class Study:
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
 
-    def run(self, out: str | PathLike[str], *, verbose: bool = True) -> Results:
+    def run(self, out: str | PathLike[str], *, verbose: bool = True, client: Any = None) -> Results:
         """Do the runs that the folder `out` does not hold yet, and write the report there.
 
         Args:
             out: A new or empty folder, or one that this same study has written to.
             verbose: Whether to show progress.
+            client: A `dask.distributed.Client`. Each of its worker processes then does one run at
+                a time, so their hardware and versions must be alike.
 
         Raises:
             ValueError: If the folder holds another study, or other files.
         """
         runs = list(self._runs())
-        folder = Folder.open(Path(out), self._settings(), len(runs))
-        rules = Rules(self.verify_tolerance, self.repeats, self.time_limit)
-        with supervisor() as executor:
-            run_all(runs, rules, self.memory_limit_mb, folder, executor, verbose)
+        where = machine() if client is None else workers_machine(client)
+        folder = Folder.open(Path(out), self._settings(), len(runs), where)
+        pending = {number: run for number, run in enumerate(runs) if number not in folder.rows}
+        limits = Rules(self.verify_tolerance, self.repeats, self.time_limit), self.memory_limit_mb
+        if client is None:
+            with supervisor() as executor:
+                bench = Bench(executor, *limits)
+                save_all(runs, ((n, bench.row(run)) for n, run in pending.items()), folder, verbose)
+        else:
+            with closing(rows_from(client, pending, *limits)) as rows:
+                save_all(runs, rows, folder, verbose)
         results = Results(out)
         results.write_report()
         return results

@@ -1,0 +1,55 @@
+"""Where files are read: here, or on the workers. Code that is given a place serves both."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from qpmaxsum.cluster import calls
+
+# With several partitions for each thread, the workers can even out their loads.
+_PARTITIONS_PER_THREAD, _MOST_FILES_PER_PARTITION = 2, 50
+
+
+class InThisProcess:
+    def split(self, files: Sequence) -> list:
+        return [files]
+
+    def keep(self, work: Callable, held: list) -> list:
+        """The results, which stay in this place."""
+        return list(map(work, held))
+
+    def fetch(self, work: Callable, held: list) -> list:
+        return self.keep(work, held)
+
+    def stream(self, work: Callable, items: Sequence) -> Iterator:
+        """The results in order, of which few are in memory at once."""
+        return map(work, items)
+
+
+class OnCluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._threads = sum(calls.workers_of(client).values())
+
+    def split(self, files: Sequence) -> list:
+        even = -(-len(files) // (_PARTITIONS_PER_THREAD * self._threads))
+        size = min(even, _MOST_FILES_PER_PARTITION)
+        return [files[first : first + size] for first in range(0, len(files), size)]
+
+    def keep(self, work: Callable, held: list) -> list:
+        return calls.submit_each(self._client, _apply, held, work=calls.ship(self._client, work))
+
+    def fetch(self, work: Callable, held: list) -> list:
+        return calls.gather(self._client, self.keep(work, held))
+
+    def stream(self, work: Callable, items: Sequence) -> Iterator:
+        sent, ahead = calls.ship(self._client, work), _PARTITIONS_PER_THREAD * self._threads
+        pending: list = []
+        for item in items:
+            pending += calls.submit_each(self._client, _apply, [item], work=sent)
+            if len(pending) > ahead:
+                yield from calls.gather(self._client, [pending.pop(0)])
+        yield from calls.gather(self._client, pending)
+
+
+def _apply(item: Any, work: Callable) -> Any:
+    return work(item)
