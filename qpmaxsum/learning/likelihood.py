@@ -72,7 +72,7 @@ def minimise(
         nonlocal is_stationary
         with bounds.timing("oracle"):
             value, gradient = objective(weights)
-        bounds.oracle_calls += objective.task.n_samples
+        bounds.oracle_calls += objective.task.n_samples * (1 if is_convex else 2)
         bounds.offer_primal(weights.copy(), value)
         most_gain = float(gradient @ gradient) / 2
         if is_convex:

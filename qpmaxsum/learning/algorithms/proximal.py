@@ -34,7 +34,9 @@ class Proximal:
         self.mixtures = [np.zeros(example.size) for example in self.examples]
         self._mean_mixtures = [mixture.copy() for mixture in self.mixtures]
         self.weights, self._centre, self._mean_weights = np.zeros((3, task.model.size))
-        self.passes, self._kappa, self._most_kappa = 0, 0.0, _balance(self.examples, self.weights)
+        few = self.examples[:: len(self.examples) // 20 + 1]
+        self.passes, self._kappa, self._most_kappa = 0, 0.0, _balance(few, self.weights)
+        bounds.oracle_calls += len(few)
 
     def visits(self) -> Iterator[tuple[int, Example]]:
         """One round's examples, in turn."""
@@ -71,9 +73,7 @@ class Proximal:
 
 
 def _balance(examples: Sequence[Example], zeros: FloatArray) -> float:
-    """Judged by the costliest rivals of a few examples."""
-    rivals = [
-        (each, each.rival(each.slope(zeros))) for each in examples[:: len(examples) // 20 + 1]
-    ]
+    """The largest κ, judged by the examples' costliest rivals."""
+    rivals = [(each, each.rival(each.slope(zeros))) for each in examples]
     loss = sum(row[0] for _, row in rivals)
     return 3 * float(np.sqrt(sum(each.C * each.norm(row) for each, row in rivals) / (loss or 1.0)))
