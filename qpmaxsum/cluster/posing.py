@@ -120,8 +120,10 @@ def _with(svm: Any, **options: Any) -> Any:
 
 def _continuing(svm: Any, workers: Workers) -> Workers:
     """A warm start may keep the last fit's rows, which name their rivals by round."""
+    # Round 0 is always that of zero weights, which a checkpoint's trial round repeats.
+    workers.rounds = int(bool(svm.warm_start))
     if svm.warm_start and hasattr(svm, "working_set_"):
-        workers.rounds = svm.working_set_._rows.rival.shape[1]
+        workers.rounds += svm.working_set_._rows.rival.shape[1]
         last = getattr(getattr(svm, "_trained_on", [None])[0], "workers", None)
         if last and last.client is workers.client and np.array_equal(last.start, workers.start):
             workers.rounds = max(workers.rounds, last.rounds)
