@@ -59,9 +59,13 @@ def cycles() -> None:
             # Each edge wants its ends' labels to have the same parity, or the other.
             parity = np.add.outer(range(n_labels), range(n_labels)) % 2
             tables = 2 * random.normal(size=(len(edges), 1, 1)) * parity
-            problem = qm.MaxSumProblem(0.1 * random.normal(size=(100, n_labels)), edges, tables)
+            unary = 0.1 * random.normal(size=(100, n_labels))
+            problem = qm.MaxSumProblem(unary, edges, tables)
             bounds = [each.upper_bound for each in qm.formulations.cycle_rounds(problem)]
-            gap = bounds[0] - qm.solve(problem, "milp").value
+            # Only each parity's best label matters, and two labels are far quicker to solve.
+            by_parity = unary.reshape(100, -1, 2).max(axis=1)
+            best = qm.solve(qm.MaxSumProblem(by_parity, edges, tables[:, :2, :2]), "milp")
+            gap = bounds[0] - best.value
             if gap > 1e-6:
                 shares.append((bounds[0] - bounds[-1]) / gap)
                 counts.append(len(bounds) - 1)

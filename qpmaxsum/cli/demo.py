@@ -42,7 +42,7 @@ def demo(out: Path, solver: str, seed: int) -> None:
         ),
     }
     for name, svm in classifiers.items():
-        click.echo(f"\n{name}, trained through cvxpy and {solver}")
+        click.echo(f"\n{name}, with its QPs solved by {solver}")
         svm.fit(samples[train], truth[train])
         if svm.status_ == "interrupted":
             raise click.Abort

@@ -42,6 +42,14 @@ class Examples:
     def _ragged_features(self) -> Ragged:
         return Ragged.of(self.features)
 
+    @cached_property
+    def _compact_features(self) -> Ragged:
+        """In single precision if that loses nothing. Factored rows wait mostly on memory."""
+        features = self._ragged_features
+        with np.errstate(over="ignore"):
+            single = features.value.astype(np.float32)
+        return features._replace(value=single) if (single == features.value).all() else features
+
     def __reduce__(self) -> tuple[type, tuple]:
         # Cached values would be pickled as copies, and `extra` cannot be.
         return Examples, tuple(getattr(self, each.name) for each in fields(self)[:-1])
@@ -90,12 +98,13 @@ class Examples:
 
     def for_kernels(self, rows: Rows) -> RowData:
         width = rows.factored.shape[1]
+        features = self._compact_features if width else self._ragged_features
         return RowData(
             example=rows.example,
             direct=Ragged.of(rows.direct),
             factored=Ragged.of(rows.factored),
-            features=self._ragged_features,
-            updates=self._ragged_features,
+            features=features,
+            updates=features,
             first_update=0,
             feature_start=self.feature_start,
             n_features=self.features.shape[1],

@@ -15,7 +15,7 @@ class _EquivalentModel(Model):
     least_margin: float
 
     def _objection(self) -> str:
-        margin = self.variables["margin"].value
+        margin = self.variables["margin"].value + 0.0  # a solver may return −0
         rival = self.constraints["rival"]
         # A margin that the solver owes to its tolerance is none.
         if margin - np.max(rival.expr.value if rival.size else 0) > self.least_margin:

@@ -41,7 +41,7 @@ def cutting_plane(
         violated, slacks = _violated(found.rows, working_set, weights, bounds.allowed_gap)
 
         # 4. Stop when the gap is closed [31], or when nothing more can close it.
-        obstacle = pacing.review(len(violated), task.objective(weights, slacks))
+        obstacle = pacing.review(query, found, len(violated), task.objective(weights, slacks))
         yield bounds.close_round(len(violated), obstacle)
         if bounds.status is not None:
             return
