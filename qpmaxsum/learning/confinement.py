@@ -11,9 +11,10 @@ from qpmaxsum.constraints.rows import Rows
 from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.learning.cvxpy_master import CvxpyMaster
 from qpmaxsum.learning.master import MasterError
-from qpmaxsum.solvers.call import SOLVED, accuracy_options, call_solver
+from qpmaxsum.solvers.call import call_solver
 
 _TOLERANCE = 1e-9
+_GAPS = 1e-9, 1e-8, 1e-7, 1e-6, 1e-5
 
 
 class Confinement:
@@ -49,26 +50,28 @@ class Confinement:
             cp.Minimize(cp.sum_squares(counted) / 2 - v @ counted), self._constraints
         )
         try:
-            is_exact = _solve(problem) == cp.OPTIMAL
+            gap = _solve(problem)
         except (MasterError, ValueError):
-            is_exact = False
-        return (
-            problem.value - 10 * _TOLERANCE * (1 + abs(problem.value))
-            if is_exact
-            else -float(v @ v) / 2
-        )
+            return -float(v @ v) / 2
+        return problem.value - 10 * gap * (1 + abs(problem.value))
 
 
-def _solve(problem: cp.Problem) -> str:
-    status = call_solver(problem, "CLARABEL", accuracy_options("CLARABEL", _TOLERANCE)).status
-    if status.startswith("infeasible"):
-        raise ValueError(
-            "extra_constraints are infeasible: no weights satisfy them all, "
-            "together with the model's tying and constraint"
-        )
-    if status not in SOLVED:
-        raise MasterError(f"projecting on extra_constraints ended with status {status!r}")
-    return status
+def _solve(problem: cp.Problem) -> float:
+    """Find a point that is feasible to `_TOLERANCE`, and return the gap that it was solved to.
+
+    On a cone, Clarabel can lose feasibility while it closes the last of its gap.
+    """
+    for gap in _GAPS:
+        options = {"tol_feas": _TOLERANCE, "tol_gap_abs": gap, "tol_gap_rel": gap}
+        status = call_solver(problem, "CLARABEL", options).status
+        if status == cp.OPTIMAL:
+            return gap
+        if status.startswith("infeasible"):
+            raise ValueError(
+                "extra_constraints are infeasible: no weights satisfy them all, "
+                "together with the model's tying and constraint"
+            )
+    raise MasterError(f"projecting on extra_constraints ended with status {status!r}")
 
 
 class ConfinedMaster(CvxpyMaster):

@@ -55,8 +55,7 @@ def slopes(with_own, kind, block, place):
 )
 def test_each_multiplier_lies_between_the_slopes(solver, extra):
     svm = qm.MaxSumSVM(constraint="supermodular", solver=solver, extra_constraints=extra)
-    # Under extra constraints, the projections limit how far the gap can close.
-    svm.set_params(tol=1e-4 if extra else 1e-7).fit(X, Y)
+    svm.set_params(tol=1e-7).fit(X, Y)
     found = {}
     for row in qm.duals.active_rows(svm).itertuples():
         place = int(np.ravel_multi_index(row.rival, [3] * len(row.rival)))

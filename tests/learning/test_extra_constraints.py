@@ -59,6 +59,18 @@ def test_a_warm_start_follows_a_change_of_constraints():
         assert_brackets(svm, enumerated_optimum(X, y, 1.0, extra=extra))
 
 
+def test_weights_far_outside_a_cone_are_projected():
+    images, masks = qm.datasets.make_landscapes(6, (20, 30))
+    X = [qm.Sample.grid(image) for image in images]
+    svm = qm.MaxSumSVM(constraint="supermodular", tol=1e-5, warm_start=True).fit(X, masks)
+    assert np.linalg.norm(svm.unary_coef_) > 6
+    svm.set_params(
+        extra_constraints=lambda w: [cp.norm(w.unary, "fro") <= 5, w.pairwise[0] == w.pairwise[0].T]
+    ).fit(X, masks)
+    assert svm.status_ == "optimal"
+    assert np.linalg.norm(svm.unary_coef_) <= 5 + 1e-7
+
+
 @pytest.mark.parametrize(
     ("extra", "solver", "message"),
     [

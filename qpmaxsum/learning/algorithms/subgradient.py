@@ -13,7 +13,7 @@ _LEAST_ROUNDS, _ADAGRAD_RATE = 40, 0.2
 
 
 def subgradient(task: Task, bounds: Certificate, random: np.random.Generator) -> Steps:
-    """Step k is w ← w − η (w − m C_j z) with η = 2/(k + 1), which suits ½‖w‖² without tuning.
+    """Step k is w ← w − η (w − m C_j z) with η = 1/(2k + 2), which suits ½‖w‖² untuned.
 
     Under a large C‖z‖² that is far too long. So no weight's η exceeds AdaGrad's, and a step ends
     where its row is met. The primal is checked at a mean of the w, in which later ones weigh more.
@@ -35,7 +35,7 @@ def subgradient(task: Task, bounds: Certificate, random: np.random.Generator) ->
                     row, price = example.rival(example.slope(weights)), n_steps * example.C
                     example.add(row, price, pull)
                     loss += price * row[0]
-                rates = np.minimum(2 / (k + 1), _ADAGRAD_RATE / np.sqrt(squares))
+                rates = np.minimum(0.5 / (k + 1), _ADAGRAD_RATE / np.sqrt(squares))
                 shrunk, direction = weights - rates * weights, rates * pull
                 step = line_search(loss - pull @ shrunk, pull @ direction, 1.0)
                 squares += (weights - step * pull) ** 2
