@@ -69,7 +69,8 @@ def _matrix_form(problem: cp.Problem) -> Any:
         raise ValueError("MPS holds linear and convex quadratic programs, and this is neither")
     # HiGHS solves no integer QP, so cvxpy will not prepare one for it.
     try:
-        return problem.get_problem_data(cp.HIGHS)[0]["param_prob"]
+        # The backend is named because what the default one returns differs between versions.
+        return problem.get_problem_data(cp.HIGHS, canon_backend="SCIPY")[0]["param_prob"]
     except cp.SolverError as error:
         raise ValueError(f"this model cannot be written as MPS: {error}") from None
 

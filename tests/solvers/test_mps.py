@@ -62,6 +62,12 @@ def test_a_maximised_qp_with_a_constant_a_matrix_and_awkward_names(tmp_path):
     assert {"at_most[1,2]", "at_most.2[0]"} < set(rows)
 
 
+def test_a_model_that_was_solved_first_is_written_alike(tmp_path):
+    model = qm.formulations.lp_relaxation(random_case(0, forest=True, max_nodes=5).problem)
+    value = model.solve("HIGHS").value
+    assert read_back(model, tmp_path / "a.mps")[0] == pytest.approx(value)
+
+
 def test_any_file_name_gets_mps(tmp_path):
     qm.formulations.min_height(frustrated_triangle()).write_mps(str(tmp_path / "model.lp"))
     assert [path.name for path in tmp_path.iterdir()] == ["model.lp"]
