@@ -155,6 +155,10 @@ class WorkingSet:
         """Offsets of the examples' rows. The first is the number of hard rows."""
         return np.searchsorted(self._rows.example, np.arange(len(self._examples.C) + 1))
 
+    @property
+    def _hard_rows(self) -> Rows:
+        return self._rows[np.arange(self._row_start[0])]
+
     @cached_property
     def _combination(self) -> FloatArray:
         return self._examples.combination(self._rows, self._alpha)

@@ -13,7 +13,8 @@ from qpmaxsum._arrays import FloatArray, IntArray, segment_sums
 from qpmaxsum.constraints.rows import HARD
 from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.estimators.training import Training
-from qpmaxsum.solvers.call import SOLVED, accuracy_options, call_solver
+from qpmaxsum.learning.confinement import solve_projection
+from qpmaxsum.learning.master import MasterError
 
 # Relative to C: what an interior-point solver leaves where a multiplier should be zero.
 _NOISE = 1e-9
@@ -83,10 +84,10 @@ class Fit:
         constraints = list(self.extra_constraints(w).values())
         if not constraints:
             return v
-        problem = cp.Problem(cp.Minimize(distance(w - v)), constraints)
-        status = call_solver(problem, "CLARABEL", accuracy_options("CLARABEL", 1e-10)).status
-        if status not in SOLVED:
-            raise ValueError(f"projecting on extra_constraints ended with status {status!r}")
+        try:
+            solve_projection(cp.Problem(cp.Minimize(distance(w - v)), constraints))
+        except MasterError as error:
+            raise ValueError(str(error)) from None
         return w.value
 
 

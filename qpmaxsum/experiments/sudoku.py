@@ -15,6 +15,7 @@ from qpmaxsum.datasets.sudoku import make_sudoku, read_puzzle, sudoku_problem, s
 from qpmaxsum.estimators.perceptron import MaxSumPerceptron
 from qpmaxsum.experiments.grids import draw_digits, draw_table
 from qpmaxsum.experiments.report import Report
+from qpmaxsum.io.files import read_text
 from qpmaxsum.oracles.solve import OpenGapWarning, solve
 
 TRAINING_CLUES, TEST_CLUES, TEST_PUZZLES, TIME_LIMIT = 45, 28, 20, 0.25
@@ -109,12 +110,8 @@ def _test(classifier: MaxSumPerceptron, puzzles: list[Solved]) -> tuple[dict[str
 
 def read_puzzles(path: Path) -> list[Solved]:
     """The first run of 81 digits or dots on each line. Lines without a long run are headings."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes")
     puzzles = []
-    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
-        if "\0" in line:
-            raise ValueError(f"{path} is not UTF-8 text: save it as that")
+    for number, line in enumerate(read_text(path, MAX_FILE_BYTES).splitlines(), 1):
         if re.search(r"\d[eE]\+\d\d\b", line):
             raise ValueError(f"{path}, line {number}: a spreadsheet has rounded the digits")
         if digits := re.search(r"[0-9.]{20,}", line):

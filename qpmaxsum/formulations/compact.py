@@ -45,12 +45,12 @@ class FlatTask:
             ),
             Ragged(np.maximum(row - n_labels, 0), entries, np.ones(len(entries))),
         )
-        loss, start = np.pad(margin.loss, (0, len(entries))), task.initial()
-        truth, hard = (
+        truth, loss = (
             polytope.indicator(graphs, margin.truth),
-            start._rows[np.arange(start._row_start[0])],
+            np.pad(margin.loss, (0, len(entries))),
         )
-        return cls(margin, A, truth, loss, margin.prices(task.examples.C), hard)
+        C, hard = margin.prices(task.examples.C), task.initial()._hard_rows
+        return cls(margin, A, truth, loss, C, hard)
 
 
 @formulation

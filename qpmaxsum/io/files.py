@@ -28,19 +28,20 @@ def _opener(path: PathLike) -> Callable[..., Any]:
     return _COMPRESSED.get(Path(path).suffix.lower(), open)
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, limit: int | None = None) -> str:
     """A UTF-8 file's text, with its line ends as they are. It may be .gz or .xz."""
-    too_large = f"{path} holds more than the limit of {MAX_TEXT_BYTES:,} bytes of text"
-    if os.path.getsize(path) > MAX_TEXT_BYTES:
+    limit = limit or MAX_TEXT_BYTES
+    too_large = f"{path} holds more than the limit of {limit:,} bytes of text"
+    if os.path.getsize(path) > limit:
         raise ValueError(too_large)
     content = bytearray()
     with _opener(path)(path, "rb") as file:
         try:
-            while len(content) <= MAX_TEXT_BYTES and (chunk := file.read(_CHUNK_BYTES)):
+            while len(content) <= limit and (chunk := file.read(_CHUNK_BYTES)):
                 content += chunk
         except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
             raise ValueError(f"{path} is cut off or damaged: {error}") from None
-    if len(content) > MAX_TEXT_BYTES:
+    if len(content) > limit:
         raise ValueError(too_large)
     try:
         text = content.decode("utf-8-sig")

@@ -14,7 +14,7 @@ from qpmaxsum.learning.master import MasterError
 from qpmaxsum.solvers.call import call_solver
 
 _TOLERANCE = 1e-9
-_GAPS = 1e-9, 1e-8, 1e-7, 1e-6, 1e-5
+_GAPS = 1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5
 
 
 class Confinement:
@@ -22,7 +22,7 @@ class Confinement:
 
     def __init__(self, start: WorkingSet) -> None:
         assert start._examples.extra is not None
-        self._hard = start._rows[np.arange(start._row_start[0])]
+        self._hard = start._hard_rows
         self._w = cp.Variable(start._n_weights)
         self._constraints = list(start._examples.extra(self._w).values())
         self._in_norm = start._n_weights - start._examples.n_unregularised
@@ -40,7 +40,7 @@ class Confinement:
             with np.errstate(all="ignore"):
                 if all(np.max(each.violation()) <= _TOLERANCE for each in constraints):
                     return weights
-        _solve(problem)
+        solve_projection(problem)
         return w.value
 
     def least_penalty(self, v: FloatArray) -> float:
@@ -50,13 +50,13 @@ class Confinement:
             cp.Minimize(cp.sum_squares(counted) / 2 - v @ counted), self._constraints
         )
         try:
-            gap = _solve(problem)
+            gap = solve_projection(problem)
         except (MasterError, ValueError):
             return -float(v @ v) / 2
-        return problem.value - 10 * gap * (1 + abs(problem.value))
+        return problem.value - 10 * max(gap, _TOLERANCE) * (1 + abs(problem.value))
 
 
-def _solve(problem: cp.Problem) -> float:
+def solve_projection(problem: cp.Problem) -> float:
     """Find a point that is feasible to `_TOLERANCE`, and return the gap that it was solved to.
 
     On a cone, Clarabel can lose feasibility while it closes the last of its gap.

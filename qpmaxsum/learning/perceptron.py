@@ -35,8 +35,8 @@ class State(NamedTuple):
 
 def perceptron(task: Task, state: State, average: bool, deadline: float) -> Iterator[bool]:
     """Change `state` sweep by sweep. Yields whether the weights satisfy every row strictly."""
-    start, examples = task.initial(), task.examples
-    hard = pool = start._rows[np.arange(start._row_start[0])]
+    examples = task.examples
+    hard = pool = task.initial()._hard_rows
     features = examples.for_kernels(pool).features
     feature_size = np.abs(features.value).max(initial=1.0)
     feature_length = len(features.value) / (len(features.start) - 1)

@@ -4,17 +4,17 @@ Those are the record. `results.csv`, the report and the figures are made from th
 """
 
 import json
-import os
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from qpmaxsum.io.files import write_text
 from qpmaxsum.study.tables import COLUMNS, RUN_COLUMNS, TRACE_COLUMNS, csv_line
 
 FORMAT_VERSION = 1
-_RECORD, _RUNS, _UNFINISHED = "study.json", "runs", ".unfinished"
+_RECORD, _RUNS = "study.json", "runs"
 
 
 class Folder:
@@ -42,7 +42,7 @@ class Folder:
             if any(not each.name.startswith(".") for each in path.iterdir()):
                 raise ValueError(f"{path} holds files but no study: choose a new or empty folder")
             record = {"format_version": FORMAT_VERSION, "n_runs": n_runs, **machine}
-            write_whole(path / _RECORD, json.dumps(record | {"settings": settings}, indent=1))
+            write_text(path / _RECORD, json.dumps(record | {"settings": settings}, indent=1))
         folder = cls(path)
         # Times from two machines or two versions cannot be ranked together.
         is_finished = len(folder.rows) == n_runs
@@ -59,7 +59,7 @@ class Folder:
 
     def save(self, number: int, row: dict[str, Any]) -> None:
         row = {name: _for_json(value) for name, value in row.items()}
-        write_whole(self.path / _RUNS / f"{number:06d}.json", json.dumps(row, indent=1))
+        write_text(self.path / _RUNS / f"{number:06d}.json", json.dumps(row, indent=1))
         self.rows[number] = row
         with (self.path / "results.csv").open("a", encoding="utf-8", newline="") as file:
             file.write(csv_line(map(row.get, COLUMNS)))
@@ -76,17 +76,7 @@ class Folder:
 
     def write_csv(self) -> None:
         rows = (map(self.rows[number].get, COLUMNS) for number in sorted(self.rows))
-        write_whole(self.path / "results.csv", "".join(map(csv_line, [COLUMNS, *rows])))
-
-
-def write_whole(path: Path, text: str) -> None:
-    """The file is either as it was or complete, whenever the machine stops."""
-    unfinished = path.with_name(f"{_UNFINISHED}-{os.getpid()}")
-    with unfinished.open("w", encoding="utf-8", newline="") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    unfinished.replace(path)
+        write_text(self.path / "results.csv", "".join(map(csv_line, [COLUMNS, *rows])))
 
 
 def _for_json(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import highspy
 
 from qpmaxsum.estimators.compatibility import ALGORITHMS
+from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.solve import solve
 from qpmaxsum.oracles.sum_product import SumProduct
 from qpmaxsum.study.generators import FAMILIES, generate
@@ -26,6 +27,9 @@ def load_kernels() -> None:
     svm, X, y = generate("learners", FAMILIES["learners"].smallest, 0)
     for algorithm in set(ALGORITHMS) - {"one_slack", "compact"}:
         svm.set_params(algorithm=algorithm, solver="native", max_iter=1, verbose=False).fit(X, y)
+    # Features that single precision holds exactly have loops of their own.
+    whole = [Sample.chain(sample.features.round()) for sample in X]
+    svm.set_params(algorithm="cutting_plane", max_iter=3).fit(whole, y)
     # Sum-product has a second form for large tables.
     forest = generate("tree", 3, 0)
     SumProduct(forest._graphs).marginals(*(1e4 * part for part in forest._flat[1:]))

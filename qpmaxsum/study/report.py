@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from matplotlib import rc_context
 
+from qpmaxsum.io.files import write_text
 from qpmaxsum.study import rankings
 from qpmaxsum.study.figures import FIGURES, TRACE_FIGURES, draw
-from qpmaxsum.study.folder import Folder, write_whole
+from qpmaxsum.study.folder import Folder
 from qpmaxsum.study.tables import RUN_COLUMNS, as_html, as_latex, cell, csv_line
 from qpmaxsum.study.trials import TRIALS
 
@@ -52,11 +53,11 @@ def write(folder: Folder, table: pd.DataFrame) -> Path:
     settings = folder.record["settings"]
     folder.write_csv()
     ranking = _ranking(rankings.summary(table, settings["time_limit"]))
-    write_whole(folder.path / "table.tex", as_latex(ranking))
+    write_text(folder.path / "table.tex", as_latex(ranking))
     traces = folder.traces()
     if not traces.empty:
         lines = map(csv_line, [traces.columns, *traces.itertuples(index=False)])
-        write_whole(folder.path / "traces.csv", "".join(lines))
+        write_text(folder.path / "traces.csv", "".join(lines))
     pictures = {n: _picture(n, traces if n in TRACE_FIGURES else table, folder) for n in FIGURES}
     sections = {
         "Ranking": _by_formulation(ranking, settings),
@@ -72,7 +73,7 @@ def write(folder: Folder, table: pd.DataFrame) -> Path:
         "Method and machine": _method(folder),
     }
     page = folder.path / "report.html"
-    write_whole(page, "\n".join(_page(_headline(table, folder), sections)))
+    write_text(page, "\n".join(_page(_headline(table, folder), sections)))
     return page
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from qpmaxsum.io.tables import guarded
+
 TEXT_COLUMNS = ("instance", "family", "formulation", "solver", "method", "status", "reason")
 COLUMNS = (
     *("instance", "family", "size", "seed", "formulation", "solver", "method", "tolerance"),
@@ -33,11 +35,9 @@ _LATEX = str.maketrans(
 
 
 def csv_line(values: Iterable[Any]) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
     line = io.StringIO()
     csv.writer(line, lineterminator="\n").writerow(
-        f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@") else value
-        for value in values
+        guarded(value) if isinstance(value, str) else value for value in values
     )
     return line.getvalue()
 
