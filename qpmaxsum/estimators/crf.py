@@ -20,7 +20,7 @@ from qpmaxsum.estimators.progress import showing
 from qpmaxsum.estimators.training import Training
 from qpmaxsum.learning.certificate import Certificate, Primal
 from qpmaxsum.learning.counting import count, with_start_feature
-from qpmaxsum.learning.likelihood import LOSSES, SmoothObjective, minimise
+from qpmaxsum.learning.likelihood import LOSSES, SmoothObjective, minimise, offer_log_optimum
 from qpmaxsum.learning.task import Task
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.packing import as_samples, pack
@@ -34,10 +34,11 @@ class MaxSumCRF(GraphClassifier, Certified):
     Args:
         C: The price of the loss. CRFsuite's c2 is 1/(2C).
         loss: "log" is log Σ_y exp F(y) − F(y*). "softmax_margin" adds L(y*, y) to each F(y).
-            "risk" is Σ_y p(y | x) L(y*, y). It is not convex, so the fit ends "converged" at a
-            stationary point, with a lower bound of 0. "joint" is −log p(x, y*) for chains with
-            one-hot features: a hidden Markov model, from counts plus 1/C. Its objective has no
-            norm and no C, and `intercept_` is the first label's log probability.
+            "risk" is Σ_y p(y | x) L(y*, y). It is not convex, so the fit starts from the log
+            loss's optimum, and ends "converged" at a stationary point, with a lower bound of 0.
+            "joint" is −log p(x, y*) for chains with one-hot features: a hidden Markov model, from
+            counts plus 1/C. Its objective has no norm and no C, and `intercept_` is the first
+            label's log probability.
         tol: The relative gap to stop at. For "risk", the limit of ½‖gradient‖²/objective.
 
     The other arguments and the attributes are those of `MaxSumSVM`. `predict` gives the most
@@ -96,6 +97,8 @@ class MaxSumCRF(GraphClassifier, Certified):
         bounds = Certificate(first, task.initial(), self.tol, self.max_iter, deadline)
         try:
             with showing(self.verbose) as show:
+                if self.loss == "risk" and not start.any():
+                    offer_log_optimum(objective, bounds)
                 minimise(objective, bounds, show)
         except KeyboardInterrupt:
             pass

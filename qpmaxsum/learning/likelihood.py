@@ -8,13 +8,14 @@ from scipy.optimize import minimize
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._clock import now
 from qpmaxsum.constraints.margin import Margin
-from qpmaxsum.learning.certificate import Certificate, Round
+from qpmaxsum.learning.certificate import Certificate, Primal, Round
 from qpmaxsum.learning.task import Task, map_in_threads
 from qpmaxsum.model.parametrisation import Weights
 from qpmaxsum.oracles.sum_product import SumProduct
 
 LOSSES = ("log", "softmax_margin", "risk")
 _NUDGE = 1e-5
+_START_GAP = 1e-2
 
 
 class SmoothObjective:
@@ -55,6 +56,16 @@ def _risk(margin: Margin, oracle: SumProduct, weights: Weights) -> tuple[float, 
     up, down = (oracle.marginals(unary + sign * nudge * margin.loss, tables) for sign in (1, -1))
     covariance = margin.batch.adjoint(up.nodes - down.nodes, up.tables - down.tables) / (2 * nudge)
     return float(margin.loss @ (up.nodes + down.nodes)) / 2, covariance
+
+
+def offer_log_optimum(risk: SmoothObjective, bounds: Certificate) -> None:
+    """A start for the risk, which from zero settles where rare labels are never predicted."""
+    log, zero = SmoothObjective(risk.task, "log"), np.zeros(risk.task.model.size)
+    first = Primal(zero, log(zero)[0])
+    rough = Certificate(first, bounds.working_set, _START_GAP, bounds.max_iter, bounds.deadline)
+    minimise(log, rough, lambda _: None)
+    bounds.oracle_calls += rough.oracle_calls
+    bounds.offer_primal(rough.best.weights, risk(rough.best.weights)[0])
 
 
 def minimise(

@@ -19,7 +19,7 @@ class Ragged(NamedTuple):
 
     start: IntArray
     column: Array
-    value: FloatArray
+    value: Array
 
     @classmethod
     def of(cls, matrix: Matrix) -> "Ragged":

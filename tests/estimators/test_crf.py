@@ -63,6 +63,14 @@ def test_the_risk_ends_at_a_stationary_point_without_a_bound():
     assert np.abs(approx_fprime(flat_weights(crf), enumerated(X, y, "risk"))).max() < 1e-3
 
 
+def test_the_risk_does_not_give_up_on_rare_labels():
+    rng = np.random.default_rng(0)
+    shapes, shares = rng.random((12, 40)) < 0.4, 0.7 ** np.arange(12)
+    y = rng.choice(12, (60, 6), p=shares / shares.sum())
+    X = [qm.Sample.chain(shapes[labels] ^ (rng.random((6, 40)) < 0.15)) for labels in y]
+    assert qm.MaxSumCRF(loss="risk").fit(X, y).score(X, y) > 0.99
+
+
 @settings(max_examples=80)
 @given(seed=st.integers(0, 10**6), forest=st.booleans(), scale=st.sampled_from([1, 30, 1e4]))
 def test_marginals_match_enumeration(seed, forest, scale):
