@@ -109,14 +109,20 @@ def _test(classifier: MaxSumPerceptron, puzzles: list[Solved]) -> tuple[dict[str
 
 
 def read_puzzles(path: Path) -> list[Solved]:
-    """The first run of 81 digits or dots on each line. Lines without a long run are headings."""
+    """Each line's first run of 81 digits or dots with a blank, so a solution may stand beside it.
+
+    Lines without a long run are headings.
+    """
     puzzles = []
     for number, line in enumerate(read_text(path, MAX_FILE_BYTES).splitlines(), 1):
         if re.search(r"\d[eE]\+\d\d\b", line):
             raise ValueError(f"{path}, line {number}: a spreadsheet has rounded the digits")
-        if digits := re.search(r"[0-9.]{20,}", line):
+        if runs := re.findall(r"[0-9.]{20,}", line):
+            unsolved = [run for run in runs if "0" in run or "." in run]
+            if not unsolved:
+                raise ValueError(f"{path}, line {number}: the grid has no blank, which is 0 or '.'")
             try:
-                puzzle = read_puzzle(digits[0])
+                puzzle = read_puzzle(unsolved[0])
                 solution = solve(sudoku_problem(puzzle), "search").labels + 1
             except ValueError as error:
                 raise ValueError(f"{path}, line {number}: {error}") from None

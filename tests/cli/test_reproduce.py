@@ -38,6 +38,7 @@ def test_sudoku_is_learned_from_one_puzzle(tmp_path):
         ("11" + "0" * 79, "contradictory: row 1, column 1 and row 1, column 2 both hold 1"),
         ("12345678." + "........9" + "." * 63, "the problem has no allowed labeling"),
         ("0" * 80, "81 cells, not 80"),
+        ("n/a," + "123456789" * 9, "the grid has no blank"),
         ("4.00001E+80", "a spreadsheet has rounded"),
     ],
 )
@@ -45,6 +46,13 @@ def test_a_bad_puzzle_is_named(tmp_path, line, message):
     (tmp_path / "p.txt").write_text(f"title\n{line}\n")
     with pytest.raises(ValueError, match=f"line 2: .*{message}"):
         sudoku.read_puzzles(tmp_path / "p.txt")
+
+
+def test_a_solution_may_stand_before_its_puzzle(tmp_path):
+    puzzle, solution = qm.datasets.make_sudoku(40, random_state=0)
+    columns = ("".join(map(str, grid.ravel())) for grid in (solution, puzzle))
+    (tmp_path / "p.csv").write_text(f"solution,puzzle\n{','.join(columns)}\n")
+    assert np.array_equal(sudoku.read_puzzles(tmp_path / "p.csv"), [(puzzle, solution)])
 
 
 def test_generated_puzzles_have_just_their_solution():
