@@ -6,7 +6,7 @@ from qpmaxsum.study.instances import Instance
 from qpmaxsum.study.names import spelled
 
 _BY_ROUNDS = ("cutting_plane", "replay_cold", "replay_warm")
-_LEARNERS = ("optimiser", "likelihood")
+_LEARNERS = ("optimiser", "log_loss", "softmax_margin")
 # The least that the check accepts: a first-order method needs long for each further digit.
 _LEARNERS_TOLERANCES = (1e-4,)
 

@@ -41,6 +41,15 @@ def test_traces_measure_the_distance_from_the_enumerated_optimum(run_bare, tmp_p
         Results(tmp_path).figure("distance_against_time")
 
 
+def test_runs_of_one_formulation_share_an_objective(run_bare):
+    instance = Instance("chains", (qm.MaxSumSVM(0.1), *tiny_data(0, "chain")))
+    solvers = ["crf_log", "crf_softmax_margin", "one_slack", "smo"]
+    table = run_bare(Study([instance], solvers, tolerances=1e-4, repeats=1)).table
+    objectives = table.groupby("formulation").objective
+    assert table.verified.all()
+    assert (objectives.max() <= 1.001 * objectives.min()).all()
+
+
 def test_a_learner_declines_what_it_cannot_take(run_bare):
     instance = Instance("loopy", (qm.MaxSumSVM(), *frustrated_data()))
     [row] = run_bare(Study([instance], ["smo"])).table.itertuples()
@@ -54,5 +63,5 @@ def test_a_study_file_names_learners(tmp_path):
     runs = Study.from_toml(tmp_path / "a.toml")._runs()
     assert [(run.trial.name, run.solver.method) for run in runs] == [
         ("optimiser", "smo"),
-        ("likelihood", "crf_log"),
+        ("log_loss", "crf_log"),
     ]

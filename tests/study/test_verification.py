@@ -29,7 +29,7 @@ def test_every_formulation_is_verified_and_has_the_optimum(run_bare):
     solvers = ["CLARABEL", "native", "tree", Solver("OSQP", formulations=["replay_warm", "model"])]
     table = run_bare(Study(instances, solvers, repeats=1)).table
     assert table.verified.all()
-    assert set(table.formulation) == set(TRIALS) - {"optimiser", "likelihood"}
+    assert set(table.formulation) == set(TRIALS) - {"optimiser", "log_loss", "softmax_margin"}
     optima = {"forest": case.optimum(), "nearest": 11}
     optima |= {each.name: each.problem[0].fit(*each.problem[1:]).objective_ for each in fits}
     np.testing.assert_allclose(table.objective, table.instance.map(optima).astype(float), rtol=2e-3)

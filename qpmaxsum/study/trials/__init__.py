@@ -13,7 +13,8 @@ TRIALS: dict[str, Trial] = {
         *(Relaxation(), MinHeight(), Labeling()),
         *(Primal(), Dual(), CuttingPlane()),
         *(ColdReplay(), WarmReplay()),
-        *(Optimiser(), Likelihood()),
+        Optimiser(),
+        *(Likelihood("log_loss", "crf_log"), Likelihood("softmax_margin", "crf_softmax_margin")),
         GivenModel(),
     )
 }

@@ -57,8 +57,8 @@ class Outcome:
 class Trial(ABC):
     """One formulation. It keeps no state, and all but `suits` runs in a worker."""
 
-    name: ClassVar[str]
-    meaning: ClassVar[str]
+    name: str
+    meaning: str
     problem_types: ClassVar[tuple[type, ...]]
     runs_kernels: ClassVar[bool] = True
 

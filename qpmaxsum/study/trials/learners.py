@@ -21,10 +21,10 @@ _UNLIMITED = {"max_iter": 10**9, "n_jobs": 1, "verbose": False, "warm_start": Fa
 
 
 class Certified(NamedTuple):
-    """A learning problem, and for each method a tight lower bound on its optimum."""
+    """A learning problem, and a tight lower bound on its optimum."""
 
     fit: Fit
-    optima: dict[str, float]
+    optimum: float
 
 
 class Optimiser(Trial):
@@ -39,7 +39,7 @@ class Optimiser(Trial):
 
     def prepare(self, problem: Fit, time_limit: float, verify_tolerance: float) -> Certified:
         svm = self._learner(problem, "cutting_plane")
-        return Certified(problem, dict.fromkeys(ALGORITHMS, _optimum(svm, problem, time_limit)))
+        return Certified(problem, _optimum(svm, problem, time_limit))
 
     def solve(self, data: Certified, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
         started, method = perf_counter(), str(solver.method)
@@ -50,7 +50,7 @@ class Optimiser(Trial):
         except ValueError as refusal:
             raise NotApplicableError(str(refusal)) from None
         best_dual = max((each.working_set for each in rounds), key=lambda rows: rows.lower_bound)
-        return _outcome(svm, (svm._weights, best_dual), method, started, data.optima[method])
+        return _outcome(svm, (svm._weights, best_dual), method, started, data.optimum)
 
     def check(self, data: Certified, answer: Any) -> Check:
         return CuttingPlane().check(data.fit, answer)
@@ -61,42 +61,44 @@ class Optimiser(Trial):
 
 
 class Likelihood(Trial):
-    name, problem_types = "likelihood", (Fit,)
-    meaning = "the same data and C under a CRF's losses, each with an optimum of its own"
+    """Each loss has an optimum of its own, so each is a formulation."""
+
+    problem_types = (Fit,)
+
+    def __init__(self, name: str, method: str) -> None:
+        self.name, self._method, self._loss = name, method, LIKELIHOODS[method]
+        self.meaning = f"the same data and C under a CRF's {self._loss.replace('_', '-')} loss"
 
     def suits(self, solver: Solver, problem: Any) -> bool:
         svm = problem.estimator
-        return solver.method in LIKELIHOODS and isinstance(svm, MaxSumSVM) and not svm.constraint
+        return solver.method == self._method and isinstance(svm, MaxSumSVM) and not svm.constraint
 
     def takes_tolerance(self, solver: Solver) -> bool:
         return True
 
     def prepare(self, problem: Fit, time_limit: float, verify_tolerance: float) -> Certified:
         try:
-            optima = {m: _optimum(self._crf(problem, m), problem, time_limit) for m in LIKELIHOODS}
+            return Certified(problem, _optimum(self._crf(problem), problem, time_limit))
         except ValueError as refusal:
             raise NotApplicableError(str(refusal)) from None
-        return Certified(problem, optima)
 
     def solve(self, data: Certified, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
-        started, method = perf_counter(), str(solver.method)
-        crf = self._crf(data.fit, method)
+        started, crf = perf_counter(), self._crf(data.fit)
         crf.set_params(tol=tolerance, time_limit=max(deadline - now(), 0)).fit(*data.fit[1:])
-        return _outcome(crf, (crf._weights, method), method, started, data.optima[method])
+        return _outcome(crf, crf._weights, self._method, started, data.optimum)
 
     def check(self, data: Certified, answer: Any) -> Check:
         """The objective is 1-strongly convex, so ½‖gradient‖² bounds what is left to gain."""
-        weights, method = answer
-        task = self._crf(data.fit, method)._local_task(*data.fit[1:])
-        value, gradient = SmoothObjective(task, LIKELIHOODS[method])(task.model.contract(weights))
-        bound = max(value - float(gradient @ gradient) / 2, data.optima[method])
+        task = self._crf(data.fit)._local_task(*data.fit[1:])
+        value, gradient = SmoothObjective(task, self._loss)(task.model.contract(answer))
+        bound = max(value - float(gradient @ gradient) / 2, data.optimum)
         return Check(value, bound, 0.0, 0.0, abs(value - bound) / (value or 1.0))
 
-    def _crf(self, fit: Fit, method: str) -> MaxSumCRF:
-        loss, shared = LIKELIHOODS[method], ["C", "pairwise", "fit_intercept", "labels"]
-        shared += ["cost", "class_weight"] * (loss != "log")
+    def _crf(self, fit: Fit) -> MaxSumCRF:
+        shared = ["C", "pairwise", "fit_intercept", "labels"]
+        shared += ["cost", "class_weight"] * (self._loss != "log")
         settings: dict[str, Any] = {name: getattr(fit.estimator, name) for name in shared}
-        return MaxSumCRF(loss=loss, **settings).set_params(**_UNLIMITED)
+        return MaxSumCRF(loss=self._loss, **settings).set_params(**_UNLIMITED)
 
 
 def _optimum(learner: Any, fit: Fit, time_limit: float) -> float:
