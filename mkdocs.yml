@@ -28,6 +28,7 @@ nav:
       - api/*.md
       - docs/limits.md
       - docs/figures.md
+      - docs/soundness.md
       - docs/architecture.md
 
 validation:

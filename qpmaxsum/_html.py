@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 # These classes keep MathJax from reading a dollar sign as mathematics.
-_VERBATIM = "tex2jax_ignore mathjax_ignore"
+VERBATIM = "tex2jax_ignore mathjax_ignore"
 
 
 def html_table(caption: str, rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
@@ -16,7 +16,7 @@ def html_table(caption: str, rows: Iterable[Sequence[object]], header: Sequence[
     )
     head = f"<thead><tr>{head}</tr></thead>" if head else ""
     return (
-        f'<div class="{_VERBATIM}"><p><b>{escape(caption)}</b></p>'
+        f'<div class="{VERBATIM}"><p><b>{escape(caption)}</b></p>'
         f"<table>{head}<tbody>{body}</tbody></table></div>"
     )
 

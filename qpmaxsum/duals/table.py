@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from qpmaxsum._html import VERBATIM
+
 
 class Table(pd.DataFrame):
     """A DataFrame that Jupyter does not typeset. Two labels like PRP$ would read as a formula."""
@@ -11,5 +13,5 @@ class Table(pd.DataFrame):
         return Table
 
     def _repr_html_(self) -> str | None:
-        with pd.option_context("display.html.use_mathjax", False):
-            return super()._repr_html_()
+        page = super()._repr_html_()
+        return page and f'<div class="{VERBATIM}">{page}</div>'
