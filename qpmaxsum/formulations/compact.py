@@ -45,12 +45,10 @@ class FlatTask:
             ),
             Ragged(np.maximum(row - n_labels, 0), entries, np.ones(len(entries))),
         )
-        truth, loss = (
-            polytope.indicator(graphs, margin.truth),
-            np.pad(margin.loss, (0, len(entries))),
-        )
-        C, hard = margin.prices(task.examples.C), task.initial()._hard_rows
-        return cls(margin, A, truth, loss, C, hard)
+        truth = polytope.indicator(graphs, margin.truth)
+        loss = np.pad(margin.loss, (0, len(entries)))
+        C = margin.prices(task.examples.C)
+        return cls(margin, A, truth, loss, C, task.initial()._hard_rows)
 
 
 @formulation
