@@ -9,8 +9,9 @@ from scipy.ndimage import gaussian_filter
 
 import qpmaxsum as qm
 from benchmarks import crfsuite, data, pymaxflow
-from benchmarks.measure import report, report_bracket, report_memory, report_shares, timed
+from benchmarks.measure import Timing, report, report_bracket, report_memory, report_shares, timed
 from qpmaxsum.learning import pacing
+from qpmaxsum.model.parametrisation import Weights
 
 
 def classifier(C: float, **options: object) -> qm.MaxSumSVM:
@@ -37,18 +38,22 @@ def camvid_all() -> None:
 def camvid_against_cuts() -> None:
     for split in "train", "test":
         images, svm = data.camvid(split), classifier(0.1)
-        [ours] = timed(lambda: svm.fit(*images), repeats=3, warm_up=False)  # noqa: B023
-        rounds, seconds = _plain_cuts(*images)
-        ratio = ours.median / seconds
+        queries, ours, peer = _plain_queries(*images), Timing([]), Timing([])
+        for _ in range(3):
+            started = perf_counter()
+            svm.fit(*images)
+            ours.seconds.append(perf_counter() - started)
+            peer.seconds.append(_seconds_of_cuts(*images, queries))
+        ratio = ours.median / peer.median
         report(
             f"{len(images[0])} {split} images: {ours} in {svm.n_iter_} rounds; PyMaxflow "
-            f"{seconds:.3g} s for {rounds} rounds' cuts; ratio {ratio:.2f}, target 0.6",
+            f"{peer} for {len(queries)} rounds' cuts; ratio {ratio:.2f}, target 0.6",
             ratio <= 0.6,
         )
 
 
-def _plain_cuts(X: list[qm.Sample], y: list[np.ndarray]) -> tuple[int, float]:
-    """Run Algorithm 4 as published, which asks at the master's weights, and replay its cuts."""
+def _plain_queries(X: list[qm.Sample], y: list[np.ndarray]) -> list[Weights]:
+    """Each round's weights in Algorithm 4 as published, which asks at the master's."""
     queries, svm = [], classifier(0.1, solver="CLARABEL")
 
     def at_the_masters(_: object, weights: np.ndarray) -> np.ndarray:
@@ -57,6 +62,11 @@ def _plain_cuts(X: list[qm.Sample], y: list[np.ndarray]) -> tuple[int, float]:
 
     with mock.patch.object(pacing.Pacing, "query", at_the_masters):
         svm.fit(X, y)
+    return queries
+
+
+def _seconds_of_cuts(X: list[qm.Sample], y: list[np.ndarray], queries: list[Weights]) -> float:
+    """PyMaxflow's time alone, without that of computing the qualities."""
     directions = [X[0].edges[column == 1] for column in X[0].edge_features.T]
     seconds = 0.0
     for weights in queries:
@@ -65,7 +75,7 @@ def _plain_cuts(X: list[qm.Sample], y: list[np.ndarray]) -> tuple[int, float]:
             started = perf_counter()
             pymaxflow.best_labels(unary, list(zip(directions, weights.tables, strict=True)))
             seconds += perf_counter() - started
-    return len(queries), seconds
+    return seconds
 
 
 def camvid_threads() -> None:

@@ -85,6 +85,7 @@ def every_learner() -> None:
     learners["online, mira without the cost"] = online("mira", cost_augmented=False)
     for loss in "perceptron", "hinge", "log":
         learners[f"online, coordinate ascent, {loss}"] = online("dual_coordinate_ascent", loss=loss)
+    learners["MaxSumPerceptron, averaged"] = qm.MaxSumPerceptron(average=True, **limits)
     for name, learner in learners.items():
         try:
             learner.fit(words[0][:2], words[1][:2])
