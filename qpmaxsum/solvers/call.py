@@ -74,11 +74,14 @@ def time_limit_options(solver: str, deadline: float) -> dict[str, float]:
     return {_TIME_LIMIT_OPTION[solver]: max(deadline - now(), 1e-3)}
 
 
-def call_solver(problem: cp.Problem, solver: str, options: Mapping[str, Any]) -> Call:
+def call_solver(
+    problem: cp.Problem, solver: str, options: Mapping[str, Any], deadline: float = float("inf")
+) -> Call:
     """Solve `problem` in place. Its values mean something only if the status is in `SOLVED`.
 
     Raises:
         ValueError: If the solver cannot take this kind of problem, or refuses an option.
+        TimeoutError: If `deadline`, a reading of `_clock.now`, passes with no point to return.
     """
     options = dict(options)
     verbose = options.pop("verbose", False)
@@ -92,6 +95,9 @@ def call_solver(problem: cp.Problem, solver: str, options: Mapping[str, Any]) ->
     except cp.SolverError as error:
         raise ValueError(f"solver {solver} cannot take this model: {error}") from None
     compiled = perf_counter()
+    if now() >= deadline:
+        raise TimeoutError
+    options = time_limit_options(solver, deadline) | options
     try:
         raw = chain.solve_via_data(problem, data, False, verbose, options)
     except (cp.SolverError, TypeError, ValueError) as error:
@@ -106,5 +112,7 @@ def call_solver(problem: cp.Problem, solver: str, options: Mapping[str, Any]) ->
             warnings.simplefilter("ignore", UserWarning)
             problem.unpack_results(raw, chain, inverse)
     except (cp.SolverError, ValueError) as error:
+        if now() >= deadline:
+            raise TimeoutError from None
         return Call(cp.SOLVER_ERROR, *seconds, message=str(error))
     return Call(problem.status, *seconds, iterations=problem.solver_stats.num_iters)
