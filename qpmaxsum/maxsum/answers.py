@@ -7,6 +7,7 @@ import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, segment_maxima
 from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.maxsum.polytope import heights
 
 # A gap counts as closed below this share of the qualities that the labeling adds up, plus
 # rounding on the scale of the largest quality.
@@ -25,6 +26,30 @@ class Answers:
     values: FloatArray
     upper_bounds: FloatArray
     marginals: FloatArray | None = None
+
+    def settle(self, graphs: Graphs, unary: FloatArray, tables: FloatArray, source: str) -> None:
+        """Compute the values, and hold the bounds to them. A bound of ∞ marks optimal labels.
+
+        Raises:
+            RuntimeError: If a bound lies further below its value than rounding can explain.
+        """
+        values = self.values = graphs.qualities(unary, tables, self.labels)
+        bounds = self.upper_bounds
+        self.upper_bounds = np.where(bounds == np.inf, values, np.maximum(bounds, values))
+        if not (bounds < values).any():
+            return
+        crossed = bounds < values * (1 - RELATIVE_GAP / 1000 * np.sign(values))
+        if not crossed.any():
+            return
+        largest = heights(graphs, magnitudes(unary), magnitudes(tables))
+        if (false := bounds < values - RELATIVE_GAP * largest).any():
+            raise RuntimeError(
+                f"oracle {source} gave the upper bound {bounds[false][0]:.17g}, "
+                f"but its own labeling has the value {values[false][0]:.17g}"
+            )
+        # Large qualities elsewhere can round a bound away. It then proves nothing.
+        lost = bounds < values - gap_tolerances(graphs, unary, tables, self.labels)
+        self.upper_bounds[lost] = np.maximum(heights(graphs, unary, tables), values)[lost]
 
     def are_optimal(self, graphs: Graphs, unary: FloatArray, tables: FloatArray) -> BoolArray:
         allowed = self.values > -np.inf

@@ -18,6 +18,7 @@ class Auto(Oracle):
     """The cheapest exact oracle that applies to each graph, and else a bounded one."""
 
     name = "auto"
+    is_exact = True  # Each inexact member writes a bound.
     max_labelings = 2**22
 
     def __init__(self, graphs: Graphs, first_sample: int | None = None) -> None:
@@ -50,11 +51,11 @@ class Auto(Oracle):
         for oracle in self._exact:
             suited = chosen & self._suits(oracle, tables)
             if suited.any():
-                oracle.fill(unary, tables, suited, answers, deadline)
+                oracle.fill_bounded(unary, tables, suited, answers, deadline)
             chosen = chosen & ~suited
             if not chosen.any():
                 return
-        self._last_resort.fill(unary, tables, chosen, answers, deadline)
+        self._last_resort.fill_bounded(unary, tables, chosen, answers, deadline)
 
 
 class AutoSeparation(Auto):

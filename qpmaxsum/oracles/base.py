@@ -11,6 +11,7 @@ from qpmaxsum._arrays import BoolArray, FloatArray, offsets, ranks, segment_maxi
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.consistency import strike_unsupported
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
+from qpmaxsum.maxsum.polytope import heights
 
 
 class Single(NamedTuple):
@@ -25,9 +26,14 @@ class Oracle(ABC):
     """A max-sum method bound to a batch of graphs, so that it can keep work between calls.
 
     `first_sample` is the number that errors give the batch's first graph, if it has one.
+
+    Attributes:
+        is_exact: Whether the labels are optimal wherever `fill` writes no bound. If not, a missing
+            bound is the height.
     """
 
     name: ClassVar[str]
+    is_exact: ClassVar[bool] = False
 
     def __init__(self, graphs: Graphs, first_sample: int | None = None) -> None:
         self.graphs = graphs
@@ -50,15 +56,34 @@ class Oracle(ABC):
         answers: Answers,
         deadline: float,
     ) -> None:
-        """Write the chosen graphs' labels, and their upper bounds unless the labels are optimal.
+        """Write the chosen graphs' labels, and any upper bounds that the method proves.
 
-        The problems are arc consistent, and each node has an allowed label.
+        The problems are arc consistent, and each node has an allowed label. The bounds start at ∞.
         """
 
+    def fill_bounded(
+        self,
+        unary: FloatArray,
+        tables: FloatArray,
+        chosen: BoolArray,
+        answers: Answers,
+        deadline: float,
+    ) -> None:
+        """`fill`, after which only optimal labels are left without a bound."""
+        self.fill(unary, tables, chosen, answers, deadline)
+        if not self.is_exact and (missing := chosen & ~(answers.upper_bounds < np.inf)).any():
+            answers.upper_bounds[missing] = heights(self.graphs, unary, tables)[missing]
+
     def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf) -> Answers:
-        """Answer every problem. A bound of −∞ proves that one has no allowed labeling."""
-        graphs = self.graphs
-        for graph in np.flatnonzero(~self.accepts(tables)).tolist():
+        """Answer every problem. A bound of −∞ proves that one has no allowed labeling.
+
+        Raises:
+            ValueError: If the method does not apply to a graph.
+            RuntimeError: If the method gives a bound below the value of its own labeling.
+        """
+        graphs, accepted = self.graphs, self.accepts(tables)
+        if not accepted.all():
+            graph = int(accepted.argmin())
             subject = "" if self.first_sample is None else f" to sample {self.first_sample + graph}"
             raise ValueError(
                 f"oracle {self.name!r} does not apply{subject}: {self.objection(graph, tables)}"
@@ -71,12 +96,11 @@ class Oracle(ABC):
         answers = Answers(
             labels=np.zeros(graphs.n_nodes, dtype=np.int64),
             values=np.empty(graphs.n_graphs),
-            upper_bounds=np.full(graphs.n_graphs, -np.inf),
+            upper_bounds=np.where(alive, np.inf, -np.inf),
         )
         if alive.any():
-            self.fill(unary, tables, alive, answers, deadline)
-        answers.values = graphs.qualities(unary, tables, answers.labels)
-        answers.upper_bounds = np.maximum(answers.upper_bounds, answers.values)
+            self.fill_bounded(unary, tables, alive, answers, deadline)
+        answers.settle(graphs, unary, tables, source=type(self).__name__)
         return answers
 
     def singly(self, unary: FloatArray, tables: FloatArray, chosen: BoolArray) -> Iterator[Single]:

@@ -19,6 +19,7 @@ class Exhaustive(Oracle):
     """Exact on any graph that has few enough labelings."""
 
     name = "exhaustive"
+    is_exact = True
 
     @cached_property
     def log10_labelings(self) -> FloatArray:

@@ -68,6 +68,7 @@ class LP(Oracle):
             highs.setBasis(self._basis)
         highs.run()
         if is_infeasible(highs) and chosen.sum() == 1:
+            answers.upper_bounds[chosen] = -np.inf
             return
         solution = highs.getSolution()
         if solution.dual_valid:

@@ -29,6 +29,7 @@ class MinCut(Oracle):
     """
 
     name = "mincut"
+    is_exact = True
 
     _wiring: kernels.Wiring | None = None
 

@@ -27,6 +27,7 @@ class Tree(Oracle):
     """Exact on graphs without cycles, in O(E K²)."""
 
     name = "tree"
+    is_exact = True
 
     @cached_property
     def is_forest(self) -> BoolArray:
