@@ -1,35 +1,65 @@
-"""Calling a solver through cvxpy."""
+"""Calling a solver through cvxpy, so that Ctrl-C and a deadline stop it.
 
-import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+No callback fires in a solver's set-up or within a factorisation, and some solvers swallow Ctrl-C.
+Only killing a process stops them all. But a child process takes about a second to start, so a
+small model is first tried here, for a second at most.
+"""
+
+import atexit
+import os
+import pickle
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
-from time import perf_counter
+from numbers import Real
+from time import perf_counter, time
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
+from scipy import sparse
 
 from qpmaxsum._clock import now
+from qpmaxsum.solvers.process import Child, is_child, pack
+from qpmaxsum.solvers.stages import (
+    OTHER_ROUTES,
+    TIME_LIMIT_OPTION,
+    Call,
+    forget_multipliers,
+    solve_in_stages,
+    solve_whole,
+    time_limit_options,
+    with_defaults,
+)
+from qpmaxsum.solvers.threads import in_background, result_by
+
+__all__ = [
+    "SOLVED",
+    "Call",
+    "accuracy_options",
+    "call_solver",
+    "default_solver",
+    "installed_solvers",
+    "solver_name",
+    "time_limit_options",
+]
 
 SOLVED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
 _FEW_INEQUALITIES = 400
-_TIME_LIMIT_OPTION = {
-    "CLARABEL": "time_limit",
-    "HIGHS": "time_limit",
-    "OSQP": "time_limit",
-    "SCS": "time_limit_secs",
-}
+# They leave Ctrl-C and Python's lock alone while they run.
+_WELL_BEHAVED = ("CLARABEL", "HIGHS")
+# These options need the solver's state, or its output, in this process.
+_LOCAL_OPTIONS = ("warm_start", "verbose", "solver_verbose")
+# Up to this many entries, a model is tried here. Once a child is waiting, the lower limit holds.
+_SMALL, _TINY = 200_000, 20_000
+_TRIAL_SECONDS = 1.0
+# A solver reads its clock only between iterations, and needs time to hand in its point.
+_GRACE_SECONDS, _GRACE_SHARE = 0.3, 0.1
 
-
-@dataclass(frozen=True)
-class Call:
-    """How a call ended, in cvxpy's words, and the seconds that its two stages took."""
-
-    status: str
-    compile_seconds: float
-    solve_seconds: float
-    iterations: int | None = None
-    message: str = ""
+_idle: list[Child] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 @cache
@@ -68,51 +98,116 @@ def accuracy_options(solver: str, tolerance: float) -> dict[str, Any]:
     return options.get(solver, {})
 
 
-def time_limit_options(solver: str, deadline: float) -> dict[str, float]:
-    if deadline == float("inf") or solver not in _TIME_LIMIT_OPTION:
-        return {}
-    return {_TIME_LIMIT_OPTION[solver]: max(deadline - now(), 1e-3)}
-
-
 def call_solver(
     problem: cp.Problem, solver: str, options: Mapping[str, Any], deadline: float = float("inf")
 ) -> Call:
     """Solve `problem` in place. Its values mean something only if the status is in `SOLVED`.
 
+    `options` are those of `cvxpy.Problem.solve`. A solver may leave the multipliers None.
+
     Raises:
         ValueError: If the solver cannot take this kind of problem, or refuses an option.
         TimeoutError: If `deadline`, a reading of `_clock.now`, passes with no point to return.
     """
-    options = dict(options)
-    verbose = options.pop("verbose", False)
-    if solver == "HIGHS" and "qp_iteration_limit" not in options.get("highs_options", {}):
-        # Its active-set method can cycle for ever on a degenerate QP.
-        size = sum(part.size for part in (*problem.variables(), *problem.constraints))
-        options.setdefault("qp_iteration_limit", 1000 + 20 * size)
-    started = perf_counter()
-    try:
-        data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
-    except cp.SolverError as error:
-        raise ValueError(f"solver {solver} cannot take this model: {error}") from None
-    compiled = perf_counter()
     if now() >= deadline:
         raise TimeoutError
-    options = time_limit_options(solver, deadline) | options
+    if any(options.get(name) for name in OTHER_ROUTES):
+        return solve_whole(problem, None if options.get("solver_path") else solver, options)
+    options = with_defaults(problem, solver, options)
+    if is_child():
+        return solve_in_stages(problem, solver, options, deadline)
+    is_local = any(options.get(name) for name in _LOCAL_OPTIONS)
+    most_entries = _TINY if _idle and not is_local else _SMALL
+    if (is_local or solver in _WELL_BEHAVED) and _entries(problem) <= most_entries:
+        call = _try_here(problem, solver, options, deadline)
+        if call is not None:
+            return call
+    return _in_child(problem, solver, options, deadline)
+
+
+def _entries(problem: cp.Problem) -> int:
+    """About as many as the solver's matrices will have."""
+    constants = (constant.value for constant in problem.constants())
+    stored = sum(each.nnz if sparse.issparse(each) else np.size(each) for each in constants)
+    parts = *problem.variables(), *problem.parameters(), *problem.constraints
+    return stored + sum(part.size for part in parts)
+
+
+def _with_grace(deadline: float) -> float:
+    return deadline + _GRACE_SECONDS + _GRACE_SHARE * max(deadline - now(), 0)
+
+
+def _try_here(
+    problem: cp.Problem, solver: str, options: dict[str, Any], deadline: float
+) -> Call | None:
+    """None if the solver needs longer. One that is left behind stops at its own time limit."""
+    option = TIME_LIMIT_OPTION.get(solver)
+    if option is None:
+        return solve_in_stages(problem, solver, options, deadline)
+    own = options.get(option, float("inf"))
+    # The solver itself names a limit that makes no sense.
+    is_last = not isinstance(own, Real) or not min(float(own), deadline - now()) > _TRIAL_SECONDS
+
+    def run(function: Callable[..., Any], *arguments: Any) -> Any:
+        end = deadline if is_last else now() + _TRIAL_SECONDS
+        return result_by(in_background(function, *arguments), _with_grace(end))
+
+    if is_last:
+        return solve_in_stages(problem, solver, options, deadline, run)
+    with suppress(TimeoutError):
+        call = solve_in_stages(problem, solver, options | {option: _TRIAL_SECONDS}, deadline, run)
+        # HiGHS can stop a little before its limit.
+        if call.status == cp.OPTIMAL or call.solve_seconds < 0.9 * _TRIAL_SECONDS:
+            return call
+    return None
+
+
+def _in_child(problem: cp.Problem, solver: str, options: dict[str, Any], deadline: float) -> Call:
+    started = perf_counter()
+    # Only the wall clock is the same in both processes.
+    ends_at = time() + deadline - now()
     try:
-        raw = chain.solve_via_data(problem, data, False, verbose, options)
-    except (cp.SolverError, TypeError, ValueError) as error:
-        raise ValueError(f"solver {solver} refused the model or an option: {error}") from error
-    seconds = compiled - started, perf_counter() - compiled
-    # OSQP takes Ctrl-C for itself while it runs.
-    if getattr(getattr(raw, "info", None), "status", None) == "interrupted":
-        raise KeyboardInterrupt
+        job = pack(_solve_copy, problem.objective, problem.constraints, solver, options, ends_at)
+    except (pickle.PicklingError, RecursionError, TypeError):
+        # An option may be an object that cannot leave this process, such as a licence.
+        return solve_in_stages(problem, solver, options, deadline)
+    child = _free_child()
     try:
-        with warnings.catch_warnings():
-            # The status says the same, and the caller warns in its own terms.
-            warnings.simplefilter("ignore", UserWarning)
-            problem.unpack_results(raw, chain, inverse)
-    except (cp.SolverError, ValueError) as error:
-        if now() >= deadline:
-            raise TimeoutError from None
-        return Call(cp.SOLVER_ERROR, *seconds, message=str(error))
-    return Call(problem.status, *seconds, iterations=problem.solver_stats.num_iters)
+        call, solution, stats = child.call(job, _with_grace(deadline))
+    except ChildProcessError as error:
+        message = f"The solver's process ended with {error}."
+        return Call(cp.SOLVER_ERROR, 0.0, perf_counter() - started, message=message)
+    finally:
+        if child.is_alive:
+            _idle.append(child)
+    forget_multipliers(problem)
+    if solution is not None:
+        problem.unpack(solution)
+        problem._solver_stats = stats
+    return call
+
+
+def _solve_copy(
+    objective: Any, constraints: list, solver: str, options: dict[str, Any], ends_at: float
+) -> tuple[Call, Any, Any]:
+    """The call, with cvxpy's solution and statistics less the solver's own objects."""
+    problem = cp.Problem(objective, constraints)
+    call = solve_in_stages(problem, solver, options, now() + ends_at - time())
+    if problem.solution is None:
+        return call, None, None
+    problem.solution.attr.pop(cp.settings.EXTRA_STATS, None)
+    return call, problem.solution, replace(problem.solver_stats, extra_stats=None)
+
+
+def _free_child() -> Child:
+    with suppress(IndexError):
+        while not (child := _idle.pop()).is_alive:
+            child.close()
+        return child
+    return Child()
+
+
+@atexit.register
+def _close_children() -> None:
+    while _idle:
+        _idle.pop().close()

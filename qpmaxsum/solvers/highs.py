@@ -1,14 +1,15 @@
 """Running a highspy model so that Ctrl-C stops it."""
 
-from contextlib import suppress
-from threading import Event, Thread
+from concurrent.futures import wait
 from typing import Any
 
 import highspy
 
+from qpmaxsum.solvers.threads import in_background, result_by
+
 # An LP with no more entries ends within a fraction of a second.
 _FEW_ENTRIES = 5_000
-_POLL_SECONDS, _STOPPING_SECONDS = 0.1, 1.0
+_STOPPING_SECONDS = 1.0
 
 
 def run(highs: highspy.Highs) -> None:
@@ -19,31 +20,16 @@ def run(highs: highspy.Highs) -> None:
     if _is_small_lp(highs):
         highs.run()
         return
-    done, errors = Event(), []
-
-    def work() -> None:
-        try:
-            highs.run()
-        except BaseException as error:
-            errors.append(error)
-        finally:
-            done.set()
-
+    running = in_background(highs.run)
     try:
-        Thread(target=work, daemon=True).start()
-        # On Windows a wait without an end is deaf to Ctrl-C.
-        while not done.wait(_POLL_SECONDS):
-            pass
+        result_by(running)
     except BaseException:
-        stop(highs)
-        with suppress(KeyboardInterrupt):
-            done.wait(_STOPPING_SECONDS)
+        _stop(highs)
+        wait([running], _STOPPING_SECONDS)
         raise
-    if errors:
-        raise errors[0]
 
 
-def stop(highs: highspy.Highs) -> None:
+def _stop(highs: highspy.Highs) -> None:
     """Ask a model that runs in another thread to stop. Until now, no callback slowed it down."""
 
     def interrupt(event: Any) -> None:

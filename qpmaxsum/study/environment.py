@@ -41,5 +41,9 @@ def hardware() -> dict[str, Any]:
 def _processor() -> str:
     """On Linux, `platform` does not know the model."""
     listing = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
+    model = (
+        re.search(r"model name\s*: (.*)", listing.read_text("latin-1"))
+        if listing.exists()
+        else None
+    )
     return model[1] if model else platform.processor()

@@ -1,15 +1,13 @@
 """A study's runs on a dask cluster. Each worker process has a bench, and does one run at a time."""
 
-import multiprocessing
 import threading
 from collections.abc import Generator, Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
 from uuid import uuid4
 
-from cvxpy.lin_ops.lin_utils import ID_COUNTER
-
 from qpmaxsum.cluster import calls
+from qpmaxsum.solvers.process import next_cvxpy_id, skip_cvxpy_ids
 from qpmaxsum.study.environment import machine
 from qpmaxsum.study.isolation import supervisor
 from qpmaxsum.study.measuring import Rules
@@ -40,7 +38,7 @@ def rows_from(
 
     study = uuid4().hex
     sent = {each: calls.ship(client, each) for each in {run.instance for run in pending.values()}}
-    shared = calls.ship(client, (study, rules, memory_limit_mb, ID_COUNTER.count))
+    shared = calls.ship(client, (study, rules, memory_limit_mb, next_cvxpy_id()))
     numbers = {}
     for number, run in pending.items():
         arguments = sent[run.instance], calls.ship(client, run[1:]), shared
@@ -56,28 +54,14 @@ def rows_from(
 
 
 def _row(instance: Any, rest: tuple, shared: tuple) -> dict[str, Any]:
-    study, rules, memory_limit_mb, next_cvxpy_id = shared
+    study, rules, memory_limit_mb, next_id = shared
     with _one_at_a_time:
-        ID_COUNTER.count = max(ID_COUNTER.count, next_cvxpy_id)
+        skip_cvxpy_ids(next_id)
         if study not in _benches:
             stack = ExitStack()
-            executor = stack.enter_context(supervisor())
-            _start_from_a_daemon(executor)
-            _benches[study] = Bench(executor, rules, memory_limit_mb), stack
+            child = stack.enter_context(supervisor())
+            _benches[study] = Bench(child, rules, memory_limit_mb), stack
         return _benches[study][0].row(Run(instance, *rest))
-
-
-def _start_from_a_daemon(executor: Any) -> None:
-    """Dask's workers are daemons, which Python denies children for fear of orphans.
-
-    A supervisor ends with its owner, so it cannot be one.
-    """
-    process = multiprocessing.current_process()
-    was_daemon, process.daemon = process.daemon, False
-    try:
-        executor.submit(int).result()
-    finally:
-        process.daemon = was_daemon
 
 
 def _close(study: str) -> None:

@@ -1,5 +1,7 @@
 """Compiling the inner loops before any run's clock starts."""
 
+from functools import cache
+
 import highspy
 
 from qpmaxsum.estimators.compatibility import ALGORITHMS
@@ -10,6 +12,7 @@ from qpmaxsum.study.generators import FAMILIES, generate
 from qpmaxsum.study.trials.base import Fit
 
 
+@cache
 def load_kernels() -> None:
     """Solve one tiny problem with each compiled method."""
     for name, oracles in {

@@ -1,14 +1,15 @@
 """Doing a study's runs, one at a time."""
 
 import pickle
+import sys
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import psutil
 from tqdm import tqdm
 
+from qpmaxsum.solvers.process import Child, pack
 from qpmaxsum.study.folder import Folder
 from qpmaxsum.study.instances import Instance
 from qpmaxsum.study.isolation import Ending, call_isolated
@@ -41,15 +42,15 @@ class Run(NamedTuple):
 class Bench:
     """Measures runs under one supervisor."""
 
-    def __init__(self, executor: Executor, rules: Rules, memory_limit_mb: float) -> None:
-        self._executor, self._rules = executor, rules
-        self._call = partial(call_isolated, executor, memory_limit_mb)
+    def __init__(self, supervisor: Child, rules: Rules, memory_limit_mb: float) -> None:
+        self._supervisor, self._rules = supervisor, rules
+        self._call = partial(call_isolated, supervisor, memory_limit_mb)
         self._prepared = lru_cache(maxsize=1)(self._prepare)
         self._has_kernels = False
 
     def row(self, run: Run) -> dict[str, Any]:
         if run.trial.runs_kernels and not self._has_kernels:
-            self._executor.submit(load_kernels).result()
+            self._supervisor.call(pack(load_kernels))
             self._has_kernels = True
         return run.identity() | self._measured(run) | {"load": psutil.getloadavg()[0]}
 
@@ -84,10 +85,19 @@ def save_all(
             bar.set_postfix_str(place)
             bar.update()
             if bar.disable and not quiet:
-                print(f"{len(folder.rows)}/{len(runs)} {place}: {_verdict(row)}", flush=True)
+                _show(f"{len(folder.rows)}/{len(runs)} {place}: {_verdict(row)}")
+
+
+def _show(line: str) -> None:
+    """A name or a reason that the stream's encoding lacks must not end the study."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def _measure_pickled(allow: Allow, trial: Trial, data: bytes, *rest: Any) -> dict[str, Any]:
+    if trial.runs_kernels:
+        # A forked worker has them already, but a spawned one must load them off the clock.
+        load_kernels()
     return measure(allow, trial, pickle.loads(data), *rest)
 
 

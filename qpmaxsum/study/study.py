@@ -109,8 +109,8 @@ class Study:
         pending = {number: run for number, run in enumerate(runs) if number not in folder.rows}
         limits = Rules(self.verify_tolerance, self.repeats, self.time_limit), self.memory_limit_mb
         if client is None:
-            with supervisor() as executor:
-                bench = Bench(executor, *limits)
+            with supervisor() as child:
+                bench = Bench(child, *limits)
                 save_all(runs, ((n, bench.row(run)) for n, run in pending.items()), folder, verbose)
         else:
             with closing(rows_from(client, pending, *limits)) as rows:
