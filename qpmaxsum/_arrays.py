@@ -56,3 +56,28 @@ def frozen(values: ArrayLike) -> Array:
     copy = np.array(values)
     copy.flags.writeable = False
     return copy
+
+
+def keeping_mask(values: Any) -> Array:
+    """`np.asarray`, unless an entry is masked: that would uncover whatever lies beneath it."""
+    if isinstance(values, list | tuple) and any(
+        issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, values))
+    ):
+        values = np.ma.stack(values)
+    return values if first_masked(values) else np.asarray(values)
+
+
+def first_masked(values: Any) -> list[int]:
+    """The index of the first masked entry. It is empty if there is none."""
+    if not (isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)):
+        return []
+    return np.argwhere(np.atleast_1d(values.mask))[0].tolist()
+
+
+def are_missing(values: Array) -> BoolArray:
+    """Which entries are NaN, NaT, None or pandas's NA."""
+    if not values.dtype.hasobject:
+        return values != values
+    import pandas as pd
+
+    return pd.isna(values.astype(object, copy=False))

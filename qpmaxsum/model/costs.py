@@ -5,26 +5,63 @@ from typing import Any
 
 import numpy as np
 
-from qpmaxsum._arrays import Array, FloatArray, IntArray
+from qpmaxsum._arrays import Array, FloatArray, IntArray, are_missing, first_masked, keeping_mask
 
 
-def cost_matrix(cost: Any, n_labels: int) -> FloatArray:
-    """cost[true, predicted], checked. The default is Hamming's."""
+def cost_matrix(cost: Any, labels: Array | int) -> FloatArray:
+    """cost[true, predicted], checked, for the labels or their number. The default is Hamming's."""
+    classes = labels if isinstance(labels, np.ndarray) else np.arange(labels)
+    n_labels = len(classes)
     if cost is None:
         return 1 - np.eye(n_labels)
-    matrix = np.array(cost, dtype=float)
+    given = keeping_mask(cost)
+    if at := first_masked(given):
+        raise ValueError(f"cost{at} is masked; fill it in")
+    matrix = np.where(are_missing(given), np.nan, given).astype(float)
+    if hasattr(cost, "index") and hasattr(cost, "columns"):
+        rows, columns = (
+            _places(cost.index, classes, "rows"),
+            _places(cost.columns, classes, "columns"),
+        )
+        # An axis without names runs as the other does.
+        if order := rows or columns:
+            if not (rows and columns) and len(matrix) != matrix.shape[1]:
+                raise ValueError(f"cost has shape {matrix.shape}: name both its rows and columns")
+            matrix = matrix[np.ix_(order, columns or order)]
     if matrix.shape != (n_labels, n_labels):
         raise ValueError(
             f"cost must have shape ({n_labels}, {n_labels}), one row and column for each label, "
             f"not {matrix.shape}"
         )
-    for row, column in np.argwhere(~((matrix >= 0) & (matrix < np.inf))):
+    if (bad := ~((matrix >= 0) & (matrix < np.inf))).any():
+        row, column = np.argwhere(bad)[0]
         raise ValueError(
             f"cost[{row}, {column}] is {matrix[row, column]}; costs must be finite and not negative"
         )
-    for label in np.flatnonzero(matrix.diagonal()):
+    if matrix.diagonal().any():
+        label = matrix.diagonal().argmax()
         raise ValueError(f"cost[{label}, {label}] must be zero: a right label costs nothing")
     return matrix
+
+
+def _places(axis: Any, classes: Array, what: str) -> list[int]:
+    """Where each label lies along a data frame's axis. It is empty if the axis names no label."""
+    import pandas as pd
+
+    names, labels = list(axis), classes.tolist()
+    if isinstance(axis, pd.RangeIndex) and names == list(range(len(names))):
+        return []
+    places = {name: place for place, name in enumerate(names)}
+    # The header of a CSV file gives numbers as text.
+    found = [places.get(label, places.get(str(label), -1)) for label in labels]
+    if max(found) < 0:
+        return []
+    if min(found) < 0 or len(places) < len(names):
+        raise ValueError(
+            f"cost's {what} are {names}, but the labels are {labels}: "
+            "name each label once, or pass an array to go by place"
+        )
+    return found
 
 
 def balanced_weights(counts: IntArray) -> FloatArray:
@@ -46,7 +83,8 @@ def class_weights(class_weight: Any, classes: Array, truth: IntArray) -> FloatAr
     if strays and any(label not in class_weight for label in labels):
         raise ValueError(f"class_weight names {strays}, but the labels are {labels}")
     weights = np.array([class_weight.get(label, 1.0) for label in labels], dtype=float)
-    for index in np.flatnonzero(~((weights >= 0) & (weights < np.inf))):
+    if (bad := ~((weights >= 0) & (weights < np.inf))).any():
+        index = bad.argmax()
         raise ValueError(
             f"class_weight[{labels[index]!r}] is {weights[index]}; "
             "it must be finite and not negative"

@@ -9,12 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._clock import now
+from qpmaxsum.model.distances import dot_rounding, gaussian_error, squared_distances, squared_norms
 from qpmaxsum.model.features import Matrix
+from qpmaxsum.model.repeats import summed
 
 NAMES = {"linear": "linear", "polynomial": "polynomial", "poly": "polynomial"}
 NAMES |= {"gaussian": "gaussian", "rbf": "gaussian"}
 _BLOCK_ENTRIES = 2**22
 _ROUNDING = 1e-12
+_EPSILON = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,11 @@ class Kernel:
     coef0: float
 
     def __call__(self, first: Matrix, second: Matrix) -> FloatArray:
-        from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
+        from sklearn.metrics.pairwise import linear_kernel
 
+        # A norm, or a user's function, may not be linear in the stored values.
+        if self.form not in ("linear", "polynomial"):
+            first, second = summed(first), summed(second)
         if callable(self.form):
             given = self.form(first, second)
             values = np.array(
@@ -37,7 +44,10 @@ class Kernel:
             if values.shape != (expected := (first.shape[0], second.shape[0])):
                 raise ValueError(f"the kernel must return shape {expected}, not {values.shape}")
         elif self.form == "gaussian":
-            values = rbf_kernel(first, second, gamma=self.gamma)
+            values = squared_distances(first, second, self.gamma)
+            with np.errstate(over="ignore"):
+                values *= -self.gamma
+            np.exp(values, out=values)
         else:
             values = linear_kernel(first, second)
         if self.form == "polynomial":
@@ -45,13 +55,11 @@ class Kernel:
             with np.errstate(over="ignore"):
                 for _ in range(self.degree):
                     values *= base
-        if not np.isfinite(values).all():
-            raise ValueError("the kernel gave a value that is not finite: scale the features")
-        return np.ascontiguousarray(values)
+        return np.ascontiguousarray(_finite(values))
 
     def qualities(self, features: Matrix, support: Matrix, coefficients: FloatArray) -> FloatArray:
         """The (n, K) qualities, from a block of kernel values at a time."""
-        step = max(_BLOCK_ENTRIES // support.shape[0], 1)
+        support, step = summed(support), max(_BLOCK_ENTRIES // support.shape[0], 1)
         blocks = (features[first : first + step] for first in range(0, features.shape[0], step))
         return np.concatenate([self(block, support) @ coefficients.T for block in blocks])
 
@@ -63,23 +71,58 @@ class Kernel:
         if eigenvalues[0] < -1e-7 * scale or np.abs(values - values.T).max() > 1e-7 * scale:
             raise ValueError("the kernel is not symmetric and positive semidefinite on these data")
         kept = eigenvalues > _ROUNDING * scale
-        error = float(np.abs(eigenvalues[~kept]).max(initial=0))
+        # The decomposition is exact for a matrix that differs by rounding, in proportion to ‖K‖.
+        error = float(
+            np.abs(eigenvalues[~kept]).max(initial=0) + (len(values) + 16) * _EPSILON * scale
+        )
         if not kept.any():
             return np.zeros((len(values), 1)), np.zeros((1, len(values))), error
         roots = np.sqrt(eigenvalues[kept])
         return np.ascontiguousarray(vectors[:, kept] * roots), (vectors[:, kept] / roots).T, error
 
-    def rounding(self, support: Matrix) -> float:
-        """How far rounding may move the kernel matrix, whose norm is at most its trace."""
-        blocks = (support[first : first + 64] for first in range(0, support.shape[0], 64))
-        return float(np.finfo(float).eps * sum(self(block, block).trace() for block in blocks))
+    def rounding(self, support: Matrix, constant: float = 1.0) -> float:
+        """A bound on the norm of the error in the computed kernel matrix plus `constant`.
+
+        If no entry is wrong by more than e √(k_ss k_tt), that norm is at most e times the trace.
+        A user's function is taken to be as accurate as a dot product.
+        """
+        size, relative = support.shape[0], dot_rounding(support) / 2
+        if self.form == "gaussian":
+            return size * (gaussian_error(summed(support), self.gamma) + _EPSILON * constant)
+        if callable(self.form):
+            blocks = (support[first : first + 64] for first in range(0, size, 64))
+            diagonal = np.concatenate([self(block, block).diagonal() for block in blocks])
+        else:
+            # The products are of the stored values, and repeats of opposite signs cancel.
+            diagonal = squared_norms(summed(_magnitudes(support)))
+        with np.errstate(over="ignore"):
+            if self.form == "polynomial":
+                diagonal = (self.gamma * diagonal + self.coef0) ** self.degree
+                relative *= self.degree
+            return _finite(relative * float(np.abs(diagonal).sum())) + size * _EPSILON * constant
+
+
+def _magnitudes(matrix: Matrix) -> Matrix:
+    """`abs` would first sum a sparse matrix's repeats, in place."""
+    if not sparse.issparse(matrix):
+        return matrix
+    return sparse.csr_array((np.abs(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _finite(values: Any) -> Any:
+    if not np.isfinite(values).all():
+        raise ValueError("the kernel gave a value that is not finite: scale the features")
+    return values
 
 
 class KernelMatrix:
     """The training nodes' kernel values plus `constant`, in pages of whole samples' rows.
 
     Pages are kept while they fit in `cache_bytes`. The rest are computed anew at each use.
+    Once the clock is past `deadline`, computing a further block raises TimeoutError.
     """
+
+    deadline = float("inf")
 
     def __init__(
         self, kernel: Kernel, support: Matrix, start: IntArray, constant: float, cache_bytes: float
@@ -111,19 +154,23 @@ class KernelMatrix:
 
     def times(self, coefficients: FloatArray) -> FloatArray:
         """The (K, N) qualities that (K, N) coefficients give the training nodes."""
+        if not coefficients.any():
+            return np.zeros(coefficients.shape)
         return np.hstack([coefficients @ page.T for _, page in self.pages()])
 
     def _compute(self, first: int, stop: int) -> FloatArray:
         page = np.empty((stop - first, self._support.shape[0]))
         step = max(_BLOCK_ENTRIES // 4 // page.shape[1], 1)
         for row in range(0, len(page), step):
+            if now() > self.deadline:
+                raise TimeoutError
             rows = self._support[first + row : min(first + row + step, stop)]
             page[row : row + step] = self._kernel(rows, self._support) + self._constant
         return page
 
     def forget(self) -> None:
-        """Free the cache, which a fitted model does not need."""
-        self._cache, self._room = {}, 0.0
+        """Free the cache and lift the deadline, which a fitted model does not need."""
+        self._cache, self._room, self.deadline = {}, 0.0, float("inf")
 
 
 @dataclass(frozen=True)

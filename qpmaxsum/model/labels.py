@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from qpmaxsum._arrays import Array, IntArray, offsets, owner_of
+from qpmaxsum._arrays import Array, IntArray, are_missing, keeping_mask, offsets, owner_of
 from qpmaxsum.model.samples import Sample
+
+_MISSING = "has a missing label (NaN, None, NA, NaT or masked)"
 
 
 def as_label_array(labels: Any) -> Array:
@@ -19,6 +22,23 @@ def as_label_array(labels: Any) -> Array:
     return array
 
 
+def read_row_labels(y: Any) -> Array:
+    """The y of a table, with a label or a row of labels for each sample, and none missing.
+
+    The caller checks its shape.
+    """
+    given = y.toarray() if sparse.issparse(y) else y
+    labels = _with_masked_as_none(given)
+    if labels.ndim in (1, 2) and (missing := are_missing(labels)).any():
+        sample, *column = np.argwhere(missing)[0]
+        place = f"sample {sample}: column {column[0]}" if column else f"sample {sample}: it"
+        raise ValueError(f"{place} {_MISSING}")
+    labels = np.asarray(given)
+    # A data frame gives objects for text, and for columns of different types.
+    is_frame_like = labels.dtype.hasobject and labels.ndim == 2
+    return as_label_array(labels.tolist()) if is_frame_like else labels
+
+
 def flatten_labels(y: Any, samples: Sequence[Sample]) -> Array:
     """All samples' labels in one vector, checked against the samples' shapes."""
     if y is None or len(y) != len(samples):
@@ -26,18 +46,19 @@ def flatten_labels(y: Any, samples: Sequence[Sample]) -> Array:
         raise ValueError(f"X has {len(samples)} samples but y {count}")
     arrays = []
     for index, (labels, sample) in enumerate(zip(y, samples, strict=True)):
-        array = np.atleast_1d(as_label_array(labels))
+        array = np.atleast_1d(_with_masked_as_none(labels))
         if array.shape not in (sample.shape, (sample.n_nodes,)):
             raise ValueError(
                 f"sample {index}: its labels have shape {array.shape}, "
                 f"but its nodes have shape {sample.shape}"
             )
         arrays.append(array.ravel())
-    mixes_text_and_numbers = len({array.dtype.kind in "US" for array in arrays}) > 1
-    flat = np.concatenate(arrays, dtype=object if mixes_text_and_numbers else None)
-    for node in np.flatnonzero(_are_missing(flat)):
-        place = _place(offsets(list(map(len, arrays))), node)
-        raise ValueError(f"{place} has a missing label (NaN or None)")
+    kinds = {array.dtype.kind for array in arrays}
+    are_alike = len(kinds) == 1 or kinds <= set("biuf") or kinds <= set("US")
+    flat = np.concatenate(arrays, dtype=None if are_alike else object)
+    if (missing := are_missing(flat)).any():
+        place = _place(offsets(list(map(len, arrays))), missing.argmax())
+        raise ValueError(f"{place} {_MISSING}")
     return flat
 
 
@@ -48,8 +69,10 @@ def find_classes(flat: Array, labels: Any = None) -> Array:
             return np.unique(flat)
         except TypeError:
             raise ValueError("the labels mix types that have no order: pass labels=") from None
-    classes = as_label_array(labels if isinstance(labels, np.ndarray) else list(labels)).copy()
-    if classes.ndim != 1 or _are_missing(classes).any():
+    classes = _with_masked_as_none(
+        labels if isinstance(labels, np.ndarray) else list(labels)
+    ).copy()
+    if classes.ndim != 1 or are_missing(classes).any():
         raise ValueError("labels must be a flat list of numbers or strings")
     if len(set(classes.tolist())) < len(classes):
         raise ValueError(f"labels names a label twice: {classes.tolist()}")
@@ -71,7 +94,8 @@ def encode(flat: Array, classes: Array, node_start: IntArray) -> IntArray:
     if flat.dtype != object:
         distinct, inverse = np.unique(flat, return_inverse=True)
     codes = np.array([places.get(label, -1) for label in distinct.tolist()])[inverse]
-    for node in np.flatnonzero(codes < 0):
+    if (codes < 0).any():
+        node = np.argmax(codes < 0)
         label = flat[node : node + 1].tolist()[0]
         raise ValueError(
             f"{_place(node_start, node)} has label {label!r}, which is not in labels={list(places)}"
@@ -79,12 +103,11 @@ def encode(flat: Array, classes: Array, node_start: IntArray) -> IntArray:
     return codes
 
 
-def _are_missing(flat: Array) -> Array:
-    if flat.dtype != object:
-        return flat != flat
-    import pandas as pd
-
-    return pd.isna(flat)
+def _with_masked_as_none(labels: Any) -> Array:
+    array = keeping_mask(labels)
+    if isinstance(array, np.ma.MaskedArray):
+        return np.where(array.mask, np.array(None), array.data.astype(object))
+    return as_label_array(labels) if array.dtype.kind == "U" else array
 
 
 def _place(node_start: IntArray, node: int | np.integer) -> str:

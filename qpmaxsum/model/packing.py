@@ -1,19 +1,51 @@
 """Checking users' samples, and packing them into a `Dataset`."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import IntArray, offsets, owner_of
+from qpmaxsum._arrays import Array, IntArray, are_missing, first_masked, offsets, owner_of
 from qpmaxsum.maxsum.graphs import as_edges, find_bad_edge
+from qpmaxsum.model.columns import Names, aligned, first_names
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.features import Matrix, with_constant
+from qpmaxsum.model.repeats import summed, summed_in_own_type
 from qpmaxsum.model.samples import Sample
 
 # Squares of features, summed over a large sample, must stay finite.
 MAX_FEATURE = 1e100
+
+
+class ColumnNames(NamedTuple):
+    """The names of the node and edge features, where they came in data frames."""
+
+    feature_names_in_: Names | None = None
+    edge_feature_names_in_: Names | None = None
+
+    @classmethod
+    def of_samples(cls, samples: Sequence[Sample]) -> Self:
+        """The first that the samples give, which is the order that `pack` puts all in."""
+        return cls(
+            first_names(sample._columns for sample in samples),
+            first_names(sample._edge_columns for sample in samples if len(sample.edges)),
+        )
+
+    @classmethod
+    def of_model(cls, estimator: Any) -> Self:
+        """The inverse of `attributes`."""
+        found = (getattr(estimator, field, None) for field in cls._fields)
+        return cls(*(None if names is None else tuple(names) for names in found))
+
+    def attributes(self) -> dict[str, Array]:
+        """What a fitted estimator gains: nothing for features without names."""
+        return {
+            field: np.array(names, dtype=object)
+            for field, names in self._asdict().items()
+            if names is not None
+        }
 
 
 def as_samples(X: Any) -> list[Sample]:
@@ -36,13 +68,15 @@ def pack(
     intercept: bool,
     nonnegative_edges: bool = False,
     widths: tuple[int, int] | None = None,
+    names: ColumnNames | None = None,
 ) -> Dataset:
-    """`widths` are the numbers of node and edge features that a fitted model expects."""
+    """`widths` and `names` are those of the node and edge features that a fitted model expects."""
     n_features, n_edge_features = widths or _first_widths(samples)
     origin = "the model has" if widths else "an earlier sample has"
-    edges = []
+    samples, edges = _in_one_order(samples, names or ColumnNames()), []
     for index, sample in enumerate(samples):
         try:
+            _check_nothing_masked(sample)
             edges.append(as_edges(sample.edges))
             _check_shapes(sample, n_features, n_edge_features, origin)
         except ValueError as error:
@@ -52,8 +86,7 @@ def pack(
     all_edges = np.concatenate(edges)
     if bad := find_bad_edge(all_edges, edge_start, sizes):
         raise ValueError(f"sample {bad[0]}: {bad[1]}")
-    features = _stack([sample.features for sample in samples])
-    check_values(features, node_start, "node")
+    features = checked(_stack([sample.features for sample in samples]), node_start, "node")
     return Dataset(
         features=with_constant(features) if intercept else features,
         node_start=node_start,
@@ -62,6 +95,35 @@ def pack(
         edge_features=_pack_edge_features(samples, edge_start, nonnegative_edges),
         n_edge_features=n_edge_features,
     )
+
+
+def _in_one_order(samples: Sequence[Sample], fitted: ColumnNames) -> Sequence[Sample]:
+    """The samples, with their named columns in the model's order, or else in the first's."""
+    first = ColumnNames.of_samples(samples)
+    if first == ColumnNames():
+        return samples
+    nodes, edges = (
+        (theirs, "the model has") if theirs else (own, "an earlier sample has")
+        for theirs, own in zip(fitted, first, strict=True)
+    )
+    ordered = list(map(copy.copy, samples))
+    for index, sample in enumerate(ordered):
+        try:
+            sample.features = aligned(sample.features, sample._columns, "features", *nodes)
+            if len(sample.edges):
+                own = sample.edge_features, sample._edge_columns
+                sample.edge_features = aligned(*own, "edge features", *edges)
+        except ValueError as error:
+            raise ValueError(f"sample {index}: {error}") from None
+    return ordered
+
+
+def _check_nothing_masked(sample: Sample) -> None:
+    if at := first_masked(sample.edges):
+        raise ValueError(f"edge {at[0]} is masked; leave it out")
+    for owner, matrix in ("node", sample.features), ("edge", sample.edge_features):
+        if at := first_masked(matrix):
+            raise ValueError(f"feature {at[1]} of {owner} {at[0]} is masked; fill it in")
 
 
 def _edge_width(sample: Sample) -> int:
@@ -87,31 +149,42 @@ def _check_shapes(sample: Sample, n_features: int, n_edge_features: int, origin:
             f"it has {_edge_width(sample)} edge features (one for each table), "
             f"but {origin} {n_edge_features}"
         )
-    for name, matrix in ("features", sample.features), ("edge features", sample.edge_features):
-        if matrix is not None and matrix.dtype.kind not in "biuf":
-            try:
-                matrix.astype(float, casting="unsafe" if matrix.dtype.kind == "O" else "safe")
-            except (TypeError, ValueError):
-                raise ValueError(f"its {name} must be real numbers, not {matrix.dtype}") from None
+    _check_are_numbers(sample.features, "features", "node")
+    _check_are_numbers(sample.edge_features, "edge features", "edge")
+
+
+def _check_are_numbers(matrix: Any, name: str, owner: str) -> None:
+    if matrix is None or matrix.dtype.kind in "biuf":
+        return
+    try:
+        matrix.astype(float, casting="unsafe" if matrix.dtype.kind == "O" else "safe")
+    except (TypeError, ValueError):
+        if matrix.dtype.kind == "O" and (missing := are_missing(matrix)).any():
+            row, feature = np.argwhere(missing)[0]
+            raise ValueError(f"feature {feature} of {owner} {row} is missing; fill it in") from None
+        raise ValueError(f"its {name} must be real numbers, not {matrix.dtype}") from None
 
 
 def _stack(matrices: list[Any]) -> Matrix:
     if not any(map(sparse.issparse, matrices)):
         return np.ascontiguousarray(np.concatenate(matrices, dtype=float, casting="unsafe"))
-    blocks = [
-        m.tocsr() if sparse.issparse(m) else sparse.csr_array(m, dtype=float) for m in matrices
-    ]
+    blocks = [summed_in_own_type(m).tocsr() if sparse.issparse(m) else _sparse(m) for m in matrices]
     return sparse.csr_array(sparse.vstack(blocks, format="csr", dtype=float))
 
 
-def check_values(
+def checked(
     matrix: Matrix, start: IntArray, owner: str | None, nonnegative: bool = False
-) -> None:
-    """`start` gives each sample's rows, and `owner` says what a row describes."""
+) -> Matrix:
+    """The matrix, with every stored value in range.
+
+    `start` gives each sample's rows, and `owner` says what a row describes.
+    """
     values = matrix.data if sparse.issparse(matrix) else matrix.ravel()
     lowest = 0.0 if nonnegative else -MAX_FEATURE
     if values.min(initial=0) >= lowest and values.max(initial=0) <= MAX_FEATURE:
-        return
+        return matrix
+    if (whole := summed(matrix)) is not matrix:
+        return checked(whole, start, owner, nonnegative)
     bad = int(np.argmin((values >= lowest) & (values <= MAX_FEATURE)))
     if sparse.issparse(matrix):
         row, feature = owner_of(matrix.indptr, bad)[0], matrix.indices[bad]
@@ -139,7 +212,7 @@ def _pack_edge_features(
     if (kinds := _one_hot_columns(blocks)) is not None:
         return kinds
     matrix = sparse.csr_array(sparse.vstack([_sparse(block) for block in blocks], format="csr"))
-    check_values(matrix, edge_start, "edge", nonnegative)
+    matrix = checked(matrix, edge_start, "edge", nonnegative)
     if (np.diff(matrix.indptr) == 1).all() and (matrix.data == 1).all():
         return matrix.indices.astype(np.int64)
     return matrix
@@ -161,5 +234,5 @@ def _one_hot_columns(blocks: list[Any]) -> IntArray | None:
 
 def _sparse(matrix: Any) -> sparse.csr_array:
     return sparse.csr_array(
-        matrix if sparse.issparse(matrix) else matrix.astype(float), dtype=float
+        summed_in_own_type(matrix) if sparse.issparse(matrix) else matrix.astype(float), dtype=float
     )

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from qpmaxsum._arrays import keeping_mask
 from qpmaxsum.maxsum.graphs import chain_edges, grid_edges
+from qpmaxsum.model.columns import Names, names_of
 from qpmaxsum.model.features import size_in_bytes
 
 
@@ -23,7 +25,12 @@ class Sample:
         shape: The shape of this sample's labels and predictions. It is (n,) by default.
 
     The arrays are not copied. `fit` and `predict` check them, so that errors can name the sample.
+    The columns of data frames are matched by name, between samples and with a fitted model.
     """
+
+    # Samples that were pickled before names were kept have none.
+    _columns: Names | None = None
+    _edge_columns: Names | None = None
 
     def __init__(
         self,
@@ -34,12 +41,13 @@ class Sample:
         shape: tuple[int, ...] | None = None,
     ) -> None:
         self.features = _as_matrix(features, "features", "(n, F)")
-        self.edges = np.asarray([] if edges is None else edges)
+        self.edges = keeping_mask([] if edges is None else edges)
         if self.edges.size == 0:
             self.edges = np.empty((0, 2), dtype=np.int64)
         self.edge_features = (
             None if edge_features is None else _as_matrix(edge_features, "edge_features", "(E, P)")
         )
+        self._columns, self._edge_columns = names_of(features), names_of(edge_features)
         self.shape = (self.n_nodes,) if shape is None else tuple(shape)
         if prod(self.shape) != self.n_nodes:
             raise ValueError(f"shape {self.shape} does not hold {self.n_nodes} nodes")
@@ -48,7 +56,9 @@ class Sample:
     def chain(cls, features: ArrayLike | sparse.sparray) -> "Sample":
         """A sequence, from (n, F) features. One table scores each label and the next."""
         matrix = _as_matrix(features, "features", "(n, F)")
-        return cls(matrix, chain_edges(matrix.shape[0]))
+        sample = cls(matrix, chain_edges(matrix.shape[0]))
+        sample._columns = names_of(features)
+        return sample
 
     @classmethod
     def grid(cls, features: ArrayLike, neighbours: int = 4, *, one_table: bool = False) -> "Sample":
@@ -60,7 +70,7 @@ class Sample:
             one_table: Whether all edges share a table. By default each direction has its own:
                 left to right, top to bottom, then down-right and down-left.
         """
-        image = np.asarray(features)
+        image = keeping_mask(features)
         if image.ndim not in (2, 3):
             raise ValueError(f"a grid's features must have shape (H, W, F), not {image.shape}")
         height, width, depth = np.atleast_3d(image).shape
@@ -91,7 +101,7 @@ class Sample:
 
 
 def _as_matrix(values: Any, name: str, expected: str) -> Any:
-    matrix = values if sparse.issparse(values) else np.asarray(values)
+    matrix = values if sparse.issparse(values) else keeping_mask(values)
     if matrix.ndim != 2:
         raise ValueError(f"{name} must have shape {expected}, not {matrix.shape}")
     return matrix
