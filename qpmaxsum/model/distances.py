@@ -64,21 +64,16 @@ def _refine(
     horizon: float,
     distances: FloatArray,
 ) -> None:
-    """Afterwards no distance within the horizon is wrong by more than `rounding * reach`.
-
-    One that was accurate keeps its bits: checkpoints hold a hash of explicit kernel features.
-    """
+    """Afterwards no distance within the horizon is wrong by more than `rounding * reach`."""
     is_sparse = len(first.column) + len(second.column) > 0
     for row in range(len(first_norms)):
         for other in range(len(second_norms)):
             size, rough = first_norms[row] + second_norms[other], distances[row, other]
             if size > reach and rough - rounding * size < horizon:
                 if is_sparse:
-                    direct = _sparse_distance(first, row, second, other)
+                    distances[row, other] = _sparse_distance(first, row, second, other)
                 else:
-                    direct = _dense_distance(first, row, second, other)
-                if abs(direct - rough) > rounding * reach:
-                    distances[row, other] = direct
+                    distances[row, other] = _dense_distance(first, row, second, other)
 
 
 @kernel

@@ -18,6 +18,7 @@ NAMES = {"linear": "linear", "polynomial": "polynomial", "poly": "polynomial"}
 NAMES |= {"gaussian": "gaussian", "rbf": "gaussian"}
 _BLOCK_ENTRIES = 2**22
 _ROUNDING = 1e-12
+_HARMLESS_ERROR = 1e-8
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -65,20 +66,36 @@ class Kernel:
 
     def feature_map(self, support: Matrix) -> tuple[FloatArray, FloatArray, float]:
         """Features Φ, the matrix that turns their weights into coefficients, and ‖K − ΦΦᵀ‖."""
-        values = self(support, support)
+        values, error = self._matrix_to_factor(support)
         eigenvalues, vectors = np.linalg.eigh(values)
         scale = np.abs(eigenvalues).max()
         if eigenvalues[0] < -1e-7 * scale or np.abs(values - values.T).max() > 1e-7 * scale:
             raise ValueError("the kernel is not symmetric and positive semidefinite on these data")
         kept = eigenvalues > _ROUNDING * scale
         # The decomposition is exact for a matrix that differs by rounding, in proportion to ‖K‖.
-        error = float(
+        error += float(
             np.abs(eigenvalues[~kept]).max(initial=0) + (len(values) + 16) * _EPSILON * scale
         )
         if not kept.any():
             return np.zeros((len(values), 1)), np.zeros((1, len(values))), error
         roots = np.sqrt(eigenvalues[kept])
         return np.ascontiguousarray(vectors[:, kept] * roots), (vectors[:, kept] / roots).T, error
+
+    def _matrix_to_factor(self, support: Matrix) -> tuple[FloatArray, float]:
+        """The kernel matrix, and a bound on its error beyond `rounding`.
+
+        Checkpoints of format 1 hold a hash of features that came from scikit-learn's Gaussian
+        matrix. So that they resume, that matrix is the one to factor wherever it is accurate.
+        """
+        from sklearn.metrics.pairwise import rbf_kernel
+
+        values = self(support, support)
+        if self.form == "gaussian":
+            with np.errstate(over="ignore"):
+                rough = np.ascontiguousarray(rbf_kernel(support, gamma=self.gamma))
+            if (error := float(np.linalg.norm(rough - values))) <= _HARMLESS_ERROR:
+                return rough, error
+        return values, 0.0
 
     def rounding(self, support: Matrix, constant: float = 1.0) -> float:
         """A bound on the norm of the error in the computed kernel matrix plus `constant`.

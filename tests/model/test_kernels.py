@@ -83,12 +83,12 @@ def test_the_largest_features_under_any_gamma(gamma):
     assert np.array_equal(Kernel("gaussian", gamma, 3, 1)(points, points.copy()), expected)
 
 
-@pytest.mark.parametrize("offset", [0, 15])
-def test_values_that_were_accurate_keep_their_bits(offset):
+@pytest.mark.parametrize("offset", [0, 15, 300])
+def test_features_that_were_accurate_keep_the_bits_that_checkpoints_hash(offset):
     points = np.random.default_rng(0).normal(offset, size=(40, 3))
-    assert np.array_equal(
-        Kernel("gaussian", 0.5, 3, 1)(points, points), rbf_kernel(points, gamma=0.5)
-    )
+    released = Kernel(lambda first, second: rbf_kernel(first, second, gamma=0.5), 0.5, 3, 1)
+    features = Kernel("gaussian", 0.5, 3, 1).feature_map(points)[0]
+    assert np.array_equal(features, released.feature_map(points)[0])
 
 
 @pytest.mark.parametrize("stored", [np.array, in_halves])
