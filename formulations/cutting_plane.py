@@ -61,4 +61,4 @@ print(f"w = {w.value.round(3)}. Of {m * 2**n:,} rows, these have a multiplier (^
 for j, rival, row in sorted(rows, key=lambda kept: kept[0]):
     if row.dual_value > 1e-3:
         errors = "".join(np.where(rival == Y[j], ".", "^"))
-        print(f"  example {j}: {errors}  α = {row.dual_value:.3f}")
+        print(f"  example {j}: {errors}  alpha = {row.dual_value:.3f}")

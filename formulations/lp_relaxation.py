@@ -44,12 +44,12 @@ best = max(
 print(f"The LP reaches {problem.value:.2f}, and the best labeling only {best:.2f}.")
 print("The LP splits each object between its labels, which lets every edge earn 1:")
 for t in objects:
-    print(f"  β_{t} = {node[t].value}")
+    print(f"  beta_{t} = {node[t].value}")
 
 print("The multipliers of marginalisation are potentials: quality moved from a node to an edge.")
 phi = {end: constraint.dual_value for end, constraint in marginalisation.items()}
 for (t, u), potentials in phi.items():
-    print(f"  φ_{t}{u} = {potentials.round(2) + 0}")
+    print(f"  phi_{t}{u} = {potentials.round(2) + 0}")
 
 height = sum(max(q[t] - sum(phi[end] for end in phi if end[0] == t)) for t in objects)
 height += sum((g + phi[t, u][:, None] + phi[u, t][None, :]).max() for t, u in edges)

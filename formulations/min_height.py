@@ -39,10 +39,11 @@ problem.solve(solver="HIGHS")
 before = q.max(axis=1).sum() + len(edges) * g.max()
 print(f"These potentials lower the height from {before:.2f} to {problem.value:.2f}:")
 for (t, u), potentials in phi.items():
-    print(f"  φ_{t}{u} = {potentials.value.round(2) + 0}")
+    print(f"  phi_{t}{u} = {potentials.value.round(2) + 0}")
 
-print("A multiplier is positive only where a quality touches its maximum. Together they are β:")
+print("A multiplier is positive only where a quality touches its maximum. They make up beta:")
 marginals = np.array([constraint.dual_value for constraint in below_node])
 for t, beta in enumerate(marginals):
-    print(f"  β_{t} = {beta.round(2) + 0}")
-print(f"β is whole, so the labeling {marginals.argmax(axis=1)} attains the height: it is optimal.")
+    print(f"  beta_{t} = {beta.round(2) + 0}")
+labeling = marginals.argmax(axis=1)
+print(f"beta is whole, so the labeling {labeling} attains the height: it is optimal.")

@@ -33,8 +33,7 @@ print(f"The optimum is {problem.value:.3f}, at w = {w.value.round(3).tolist()}."
 alpha = np.array([[row.dual_value for row in own] for own in rows])
 for j, truth in enumerate(Y):
     role = "support vector" if alpha[j, truth] < C - 1e-4 else "no influence"
-    print(
-        f"  point {j}, label {truth}: α = {alpha[j].round(2)}, ξ = {abs(xi.value[j]):.2f}, {role}"
-    )
+    slack = abs(xi.value[j])
+    print(f"  point {j}, label {truth}: alpha = {alpha[j].round(2)}, xi = {slack:.2f}, {role}")
 rebuilt = (C * np.eye(K)[Y] - alpha).T @ X
 print(f"The multipliers alone rebuild w: {rebuilt.round(3).tolist()}.")

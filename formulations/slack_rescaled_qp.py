@@ -39,4 +39,4 @@ problem.solve(solver="CLARABEL")
 print(f"The optimum is {problem.value:.3f}, with the slacks {xi.value.round(3)}.")
 for (j, y), row in rows.items():
     if losses[j, y] and row.dual_value > 1e-4:
-        print(f"Example {j}: rival {y}, of loss {losses[j, y]}, has α = {row.dual_value:.3f}")
+        print(f"Example {j}: rival {y}, of loss {losses[j, y]}, has alpha = {row.dual_value:.3f}")

@@ -37,4 +37,4 @@ problem.solve(solver="CLARABEL")
 print(f"The optimum is {problem.value:.3f}, at w = {w.value.round(3)} and g =\n{g.value.round(3)}")
 hinges = np.array([max(violation.value for violation in own) for own in violations])
 for j, hinge in enumerate(hinges):
-    print(f"Example {j}: hinge {hinge:.3f} ≤ ξ {xi.value[j]:.3f} ≤ {hinge + np.log(8):.3f}")
+    print(f"Example {j}: hinge {hinge:.3f} <= xi {xi.value[j]:.3f} <= {hinge + np.log(8):.3f}")

@@ -40,8 +40,10 @@ problem.solve(solver="HIGHS")
 
 print(f"Alone, the objects prefer {q.argmax(axis=1)}. After the transformation,")
 for t, qualities in enumerate(node):
-    print(f"  q^φ_{t} = {qualities.value.round(2) + 0}")
-print(f"and {best} leads everywhere by at least δ = {delta.value:.2f}. These rivals limit δ:")
+    print(f"  q^phi_{t} = {qualities.value.round(2) + 0}")
+print(
+    f"and {best} leads everywhere by at least delta = {delta.value:.2f}. These rivals limit delta:"
+)
 for name, constraint in rivals.items():
     if constraint.dual_value > 1e-9:
         print(f"  {name}, with multiplier {constraint.dual_value:.2f}")

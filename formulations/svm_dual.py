@@ -44,13 +44,13 @@ objective = sum(b[j] @ alpha[j] for j in range(3)) - cp.sum_squares(w) / 2
 problem = cp.Problem(cp.Maximize(objective), budget)
 problem.solve(solver="CLARABEL")
 
-print(f"The dual reaches {problem.value:.4f}. The weights Σ α z are {w.value.round(3)}.")
+print(f"The dual reaches {problem.value:.4f}. The weights sum(alpha z) are {w.value.round(3)}.")
 slacks = [(b[j] - z[j] @ w.value).max() for j in range(3)]
 for j in range(3):
     spent = {
         y: round(float(a), 3) for y, a in zip(labelings, alpha[j].value, strict=True) if a > 1e-4
     }
-    print(f"Example {j}: α = {spent}")
+    print(f"Example {j}: alpha = {spent}")
     print(
         f"  its budget's multiplier is {abs(budget[j].dual_value):.3f}, its slack {slacks[j]:.3f}"
     )

@@ -1,6 +1,7 @@
 """The `qpmaxsum` command. Commands import the library when they run, so `--help` is instant."""
 
 import warnings
+from typing import Any
 
 import click
 
@@ -11,10 +12,15 @@ from qpmaxsum.cli.fit import fit
 from qpmaxsum.cli.predict import predict
 from qpmaxsum.cli.reproduce import reproduce
 from qpmaxsum.cli.solve import export, solve
+from qpmaxsum.cli.streams import dependable_stdout
 
 
 class Commands(click.Group):
     """Reports bad input as one line, not as a traceback, and a warning likewise."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        with dependable_stdout():
+            return super().main(*arguments, **options)
 
     def invoke(self, context: click.Context) -> object:
         try:
