@@ -1,5 +1,9 @@
 """`qpmaxsum fit`."""
 
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +20,7 @@ from qpmaxsum.cli.common import (
     scheduler_option,
 )
 
+_INTERRUPTED = 128 + signal.SIGINT
 _POSITIVE = click.FloatRange(0, min_open=True)
 _READING = ("masks", "void", "pixels", "label", "word", "sequence", "edges", "id")
 _READING_TABLES = ("categorical", "ignore", "decimal")
@@ -139,14 +144,39 @@ def fit(
     trainer = Trainer(*lesson.placed(client), checkpoint, checkpoint_every)
     if prices == "auto":
         prices = [estimator.C * factor for factor in (0.01, 0.1, 1, 10)]
-    if isinstance(prices, list):
-        estimator.C = trainer.choose_price(estimator, prices, holdout) if prices[1:] else prices[0]
-    trainer.fit(estimator)
-    estimator.recipe_ = lesson.recipe
-    qm.save(estimator, out)
-    trainer.remove_trial_checkpoints()
+    is_interrupted = False
+    try:
+        trainer.train(estimator, prices if isinstance(prices, list) else [estimator.C], holdout)
+    except KeyboardInterrupt:
+        if trainer.best is None:
+            click.echo("\nInterrupted before there was a model, so none is saved.", err=True)
+            raise SystemExit(_INTERRUPTED) from None
+        is_interrupted = True
+    best = trainer.best
+    with _ignoring_ctrl_c():
+        best.recipe_ = lesson.recipe
+        qm.save(best, out)
     click.echo(
-        f"{estimator.status_} with C = {estimator.C:g} after round {estimator.n_iter_}: "
-        f"{estimator.lower_bound_:.6g} <= optimum <= {estimator.objective_:.6g}"
+        f"{best.status_} with C = {best.C:g} after round {best.n_iter_}: "
+        f"{best.lower_bound_:.6g} <= optimum <= {best.objective_:.6g}"
     )
     click.echo(f"Saved {out}")
+    if is_interrupted:
+        trial = ", which was trained without the held-out samples" * trainer.is_trial
+        resume = " The same command resumes from the checkpoint." * (checkpoint is not None)
+        click.echo(f"Interrupted: saved the best model so far{trial}.{resume}", err=True)
+        raise SystemExit(_INTERRUPTED)
+    trainer.remove_trial_checkpoints()
+
+
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    """People press it twice, and the second press must not cost the model."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -38,16 +38,30 @@ def make_estimator(lesson: Lesson, options: Mapping[str, Any]) -> Any:
 
 @dataclass
 class Trainer:
+    """`best` is the model to save, and `is_trial` says that it has not seen the held-out data."""
+
     X: Any
     y: Any
     checkpoint: Path | None
     every: float
+    best: Any = None
+    is_trial: bool = False
+    _held: tuple[Any, Any] | None = None
+    _best_score: float = -1.0
     _trial_checkpoints: list[Path] = field(default_factory=list)
 
-    def fit(self, estimator: Any) -> None:
+    def train(self, estimator: Any, prices: list[float], holdout: float) -> None:
+        """Choose C and fit. On Ctrl-C this raises, and `best` is the best model so far, if any."""
+        estimator.C = self._choose_price(estimator, prices, holdout) if prices[1:] else prices[0]
         self._fit(estimator, self.X, self.y, self.checkpoint)
+        is_interrupted = estimator.status_ == "interrupted"
+        # A few rounds on all the data may be worse than a finished trial.
+        if not (is_interrupted and self._held and estimator.score(*self._held) < self._best_score):
+            self.best, self.is_trial = estimator, False
+        if is_interrupted:
+            raise KeyboardInterrupt
 
-    def choose_price(self, estimator: Any, prices: list[float], holdout: float) -> float:
+    def _choose_price(self, estimator: Any, prices: list[float], holdout: float) -> float:
         """The C that is right most often on held-out samples. The lowest wins a tie."""
         n_samples = len(self.X if self.y is None else self.y)
         if n_samples < 2:
@@ -55,16 +69,21 @@ class Trainer:
         order = np.random.default_rng(estimator.random_state).permutation(n_samples)
         n_held = min(max(round(holdout * len(order)), 1), len(order) - 1)
         held, kept = (self._part(np.sort(part)) for part in np.split(order, [n_held]))
-        scores = {}
+        self._held, self.is_trial = held, True
         for price in sorted(set(prices)):
             trial, checkpoint = clone(estimator).set_params(C=price), None
             if self.checkpoint is not None:
                 checkpoint = self.checkpoint.with_name(f"{self.checkpoint.name}.C={price!r}")
                 self._trial_checkpoints.append(checkpoint)
             self._fit(trial, *kept, checkpoint)
-            scores[price] = trial.score(*held)
-            click.echo(f"C = {price:<10g} {scores[price]:.2%} right on {n_held:,} held-out samples")
-        return max(scores, key=scores.__getitem__)
+            if self.best is None:
+                self.best = trial
+            if trial.status_ == "interrupted":
+                raise KeyboardInterrupt
+            if (score := trial.score(*held)) > self._best_score:
+                self.best, self._best_score = trial, score
+            click.echo(f"C = {price:<10g} {score:.2%} right on {n_held:,} held-out samples")
+        return self.best.C
 
     def remove_trial_checkpoints(self) -> None:
         for path in self._trial_checkpoints:
@@ -84,5 +103,3 @@ class Trainer:
             if checkpoint.exists():
                 click.echo(f"Resuming from {checkpoint}")
             fit_with_checkpoint(estimator, X, y, checkpoint, self.every)
-        if estimator.status_ == "interrupted":
-            raise click.Abort
