@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
+from qpmaxsum.io.scratch import remove_abandoned
+
 Item = TypeVar("Item")
 
 _SECONDS_TO_CONNECT = 10
@@ -52,7 +54,10 @@ def connected(address: str | None) -> Iterator[Any]:
 
 
 def check_output(path: Path | None, *inputs: Path | None) -> None:
-    """Refuse, before any work is done, an output that cannot be written or would cost an input."""
+    """Refuse, before any work is done, an output that cannot be written or would cost an input.
+
+    Scratch files that a killed run left beside the output are removed.
+    """
     if path is None:
         return
     if not path.parent.is_dir():
@@ -61,6 +66,7 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         raise ValueError(f"cannot write {path}: its folder is read-only")
     if any(other is not None and path.resolve() == other.resolve() for other in inputs):
         raise ValueError(f"cannot write {path}: the command also uses it for something else")
+    remove_abandoned(path if path.is_dir() else path.resolve().parent)
 
 
 def refuse_options(options: Mapping[str, Any], allowed: Collection[str], subject: str) -> None:

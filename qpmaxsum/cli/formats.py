@@ -6,7 +6,7 @@ from typing import Any
 from qpmaxsum.cli import on_conll, on_images, on_tables
 from qpmaxsum.cli.job import Format, Options
 from qpmaxsum.io import ImageRecipe, TableRecipe, WordRecipe
-from qpmaxsum.io.files import format_suffix
+from qpmaxsum.io.files import HEAD_BYTES, format_suffix, is_compressed, refuse_packed
 from qpmaxsum.io.images import SUFFIXES
 
 _BY_NAME: dict[str, Format] = {"images": on_images, "conll": on_conll, "table": on_tables}
@@ -21,6 +21,9 @@ _BY_SUFFIX = {
 def format_of(data: Path, name: str | None, options: Options) -> Format:
     name = name or ("images" if options["masks"] else _guess(data))
     if name is None:
+        if not is_compressed(data):
+            with data.open("rb") as file:
+                refuse_packed(data, file.read(HEAD_BYTES))
         raise ValueError(
             f"the name of {data} does not tell what it holds: "
             "pass --format table for CSV or TSV, or --format conll"

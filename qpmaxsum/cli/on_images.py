@@ -18,7 +18,7 @@ from qpmaxsum.cli.job import Confusion, Lesson, Options, counted, listed
 from qpmaxsum.cluster import Data
 from qpmaxsum.cluster.places import InThisProcess, OnCluster
 from qpmaxsum.cluster.prediction import predictor, with_proofs
-from qpmaxsum.io.files import replacing
+from qpmaxsum.io.files import replacing_several
 from qpmaxsum.io.image_recipe import FEW_LABELS, ImageRecipe, enlarged, read_pair, working_size
 from qpmaxsum.io.images import colours, find_images, match_images, open_upright
 from qpmaxsum.model.labels import encode
@@ -68,15 +68,16 @@ def predict(
     with ExitStack() as outputs:
         for folder in filter(None, (out, overlays)):
             outputs.enter_context(_folder(folder))
+        scratch_for = outputs.enter_context(replacing_several())
         sources = paths if client is None else [path.absolute() for path in paths]
         render = partial(_rendered, predictor(estimator), overlays is not None)
         results = _place(client).stream(render, sources)
         for path, (mask, overlay, is_proved) in zip(
             progress(paths, "images"), results, strict=True
         ):
-            outputs.enter_context(replacing(out / f"{path.stem}{style.suffix}")).write_bytes(mask)
+            scratch_for(out / f"{path.stem}{style.suffix}").write_bytes(mask)
             if overlays is not None:
-                outputs.enter_context(replacing(overlays / f"{path.stem}.png")).write_bytes(overlay)
+                scratch_for(overlays / f"{path.stem}.png").write_bytes(overlay)
             unproved += [path] * (not is_proved)
     _warn_of_gaps(unproved)
     also = "" if overlays is None else f", and overlays in {overlays}"

@@ -8,14 +8,16 @@ from collections.abc import Mapping
 from dataclasses import fields
 from io import BytesIO
 from math import isfinite
+from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
-from qpmaxsum.io.files import PathLike, replacing
+from qpmaxsum.io.files import PathLike, compress, is_compressed, read_bytes, replacing
+from qpmaxsum.io.scratch import remove_abandoned
 
 VERSION = 1
 MAX_BYTES = 4_000_000_000
@@ -46,20 +48,29 @@ def write_archive(
     size = len(document) + sum(array.nbytes + 128 for array in encoder.arrays.values())
     if size > MAX_BYTES or len(document) > MAX_DOCUMENT_BYTES:
         raise ValueError(f"the {kind} takes {size:,} bytes, which is more than a file may hold")
-    with (
-        replacing(path) as scratch,
-        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
-        with archive.open(_DOCUMENT, "w") as member:
-            member.write(document)
-        for name, array in encoder.arrays.items():
-            with archive.open(name, "w", force_zip64=True) as member:
-                npy.write_array(member, array, version=(1, 0), allow_pickle=False)
+    remove_abandoned(Path(path).resolve().parent)
+    with replacing(path) as scratch:
+        with zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            with archive.open(_DOCUMENT, "w") as member:
+                member.write(document)
+            for name, array in encoder.arrays.items():
+                with archive.open(name, "w", force_zip64=True) as member:
+                    npy.write_array(member, array, version=(1, 0), allow_pickle=False)
+        compress(scratch)
+
+
+def _opened(path: PathLike) -> IO[bytes]:
+    """The first release wrote a bare ZIP under any name, so the name alone does not tell."""
+    if is_compressed(path):
+        with open(path, "rb") as file:
+            if file.read(2) != b"PK":
+                return BytesIO(read_bytes(path, MAX_BYTES))
+    return open(path, "rb")
 
 
 def read_archive(path: PathLike, kind: str, records: Mapping[str, type]) -> dict[str, Any]:
     foreign = ValueError(f"{path} is not a qpmaxsum {kind} file")
-    with open(path, "rb") as file:
+    with _opened(path) as file:
         head = file.read(_ZIP_HEADER_BYTES + len(_DOCUMENT))
         name = head[_ZIP_HEADER_BYTES:]
         is_ours = b"PK\3\4".startswith(head[:4]) and _DOCUMENT.encode().startswith(name)

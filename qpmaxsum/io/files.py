@@ -4,18 +4,32 @@ import gzip
 import lzma
 import os
 import re
+import shutil
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
+
+from qpmaxsum.io.scratch import publish, scratch_folder
 
 PathLike = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 500_000_000
 _CHUNK_BYTES = 2**24
 _COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
+_PACKED = {
+    rb"PK\x03\x04": "a ZIP archive, or an Excel workbook: unpack it, or export it as CSV",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook or another Office file: export it as CSV",
+    rb"\x1f\x8b": "compressed with gzip: unpack it, or for text end its name in .gz",
+    rb"\xfd7zXZ": "compressed with xz: unpack it, or for text end its name in .xz",
+    rb"BZh\d1AY&SY": "compressed with bzip2: unpack it",
+    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard: unpack it",
+    rb"7z\xbc\xaf": "a 7-Zip archive: unpack it",
+    rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive: unpack it",
+}
+HEAD_BYTES = 512
+BYTE_ORDER_MARK = "\ufeff"
 
 
 def format_suffix(path: PathLike) -> str:
@@ -28,10 +42,19 @@ def _opener(path: PathLike) -> Callable[..., Any]:
     return _COMPRESSED.get(Path(path).suffix.lower(), open)
 
 
-def read_text(path: PathLike, limit: int | None = None) -> str:
-    """A UTF-8 file's text, with its line ends as they are. It may be .gz or .xz."""
-    limit = limit or MAX_TEXT_BYTES
-    too_large = f"{path} holds more than the limit of {limit:,} bytes of text"
+def is_compressed(path: PathLike) -> bool:
+    return _opener(path) is not open
+
+
+def refuse_packed(path: PathLike, head: bytes | bytearray) -> None:
+    """Name the kind of archive that starts with these bytes, if there is one."""
+    if kind := next((kind for start, kind in _PACKED.items() if re.match(start, head)), None):
+        raise ValueError(f"{path} is {kind}")
+
+
+def read_bytes(path: PathLike, limit: int) -> bytearray:
+    """A file's content, unpacked if its name ends in .gz or .xz."""
+    too_large = f"{path} holds more than the limit of {limit:,} bytes"
     if os.path.getsize(path) > limit:
         raise ValueError(too_large)
     content = bytearray()
@@ -43,34 +66,65 @@ def read_text(path: PathLike, limit: int | None = None) -> str:
             raise ValueError(f"{path} is cut off or damaged: {error}") from None
     if len(content) > limit:
         raise ValueError(too_large)
+    return content
+
+
+def read_text(path: PathLike, limit: int | None = None) -> str:
+    """A UTF-8 file's text, with its line ends as they are. It may be .gz or .xz."""
+    return read_marked_text(path, limit)[1]
+
+
+def read_marked_text(path: PathLike, limit: int | None = None) -> tuple[str, str]:
+    """The file's byte-order mark or "", which is kept for writing, and the text after it."""
+    content = read_bytes(path, limit or MAX_TEXT_BYTES)
+    refuse_packed(path, content[:HEAD_BYTES])
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise ValueError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
     if "\0" in text:
         raise ValueError(f"{path} holds zero bytes, so it is not UTF-8 text; save it as UTF-8")
-    return text
+    return BYTE_ORDER_MARK * content.startswith(BYTE_ORDER_MARK.encode()), text
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """A scratch path with the same ending, which becomes `path` if the block succeeds."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
-    if target.exists() and not target.is_file():
-        raise ValueError(f"cannot write {path}: it is not an ordinary file")
-    scratch = target.with_name(f".partial-{token_hex(4)}{Path(path).suffix}")
-    try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            scratch.chmod(target.stat().st_mode)
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+    """A scratch path with the same name, which becomes `path` if the block succeeds."""
+    with replacing_several() as scratch_for:
+        yield scratch_for(path)
+
+
+@contextmanager
+def replacing_several() -> Iterator[Callable[[PathLike], Path]]:
+    """A function from paths to scratch paths. None takes its name unless the block succeeds."""
+    folders: dict[Path, Path] = {}
+    targets: dict[Path, Path] = {}
+
+    def scratch_for(path: PathLike) -> Path:
+        target = Path(path).resolve()
+        if not target.parent.is_dir():
+            raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+        if target.exists() and not target.is_file():
+            raise ValueError(f"cannot write {path}: it is not an ordinary file")
+        if target.parent not in folders:
+            folders[target.parent] = stack.enter_context(scratch_folder(target.parent))
+        scratch = folders[target.parent] / Path(path).name
+        targets[scratch] = target
+        return scratch
+
+    with ExitStack() as stack:
+        yield scratch_for
+        for scratch, target in targets.items():
+            publish(scratch, target)
+
+
+def compress(scratch: Path) -> None:
+    """Pack a finished scratch file as its name says, for writers that cannot do so as they go."""
+    if is_compressed(scratch):
+        plain = scratch.replace(scratch.with_suffix(".plain"))
+        with plain.open("rb") as source, _opener(scratch)(scratch, "wb") as packed:
+            shutil.copyfileobj(source, packed)
 
 
 def write_text(path: PathLike, text: str) -> None:
