@@ -29,6 +29,13 @@ class FactorProblem(MaxSumProblem):
     def n_variables(self) -> int:
         return self.n_nodes - len(self._wide_scopes)
 
+    def transform(self, potentials: ArrayLike) -> "FactorProblem":
+        """The equivalent problem, as in `MaxSumProblem`, with the same variables."""
+        problem = super().transform(potentials)
+        assert isinstance(problem, FactorProblem)
+        problem._wide_scopes = self._wide_scopes
+        return problem
+
     def _own_labels(self, labels: IntArray) -> IntArray:
         return labels[..., : self.n_variables]
 

@@ -11,6 +11,8 @@ from qpmaxsum.io.files import PathLike, quoted, read_text
 
 # Python's strings take ten times the room of the numbers, so few are kept at a time.
 _CHUNK = re.compile(r"(?s).{1,1000000}\S*")
+_NEAR_FLOAT_LIMITS = re.compile(r"[eE][+-]?0*(?:[3-9]\d\d|[1-9]\d{3})")
+_NONZERO = re.compile(r"[+-]?[0.]*[1-9]")
 
 
 class Tokens:
@@ -19,7 +21,7 @@ class Tokens:
     def __init__(self, path: PathLike) -> None:
         self.path, self.position = path, 0
         self._text = read_text(path)
-        chunks = (_as_numbers(chunk[0].split()) for chunk in _CHUNK.finditer(self._text))
+        chunks = (_as_numbers(chunk[0]) for chunk in _CHUNK.finditer(self._text))
         self.values = np.concatenate([np.empty(0), *chunks])
 
     @property
@@ -63,14 +65,18 @@ class Tokens:
         return next(islice(re.finditer(r"\S+", self._text), position, None))
 
 
-def _as_numbers(words: list[str]) -> FloatArray:
-    with suppress(ValueError):
-        return np.array(words, dtype=float)
+def _as_numbers(text: str) -> FloatArray:
+    words = text.split()
+    if not (("e" in text or "E" in text) and _NEAR_FLOAT_LIMITS.search(text)):
+        with suppress(ValueError):
+            return np.array(words, dtype=float)
     return np.array(list(map(_as_number, words)))
 
 
 def _as_number(word: str) -> float:
+    """NaN also for 1e-400 and -1e400, which as floats would forbid what the file allows."""
     try:
-        return float(word)
+        number = float(word)
     except ValueError:
         return np.nan
+    return np.nan if abs(number) in (0, np.inf) and _NONZERO.match(word) else number

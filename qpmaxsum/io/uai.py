@@ -17,7 +17,8 @@ MAX_VALUES = 50_000_000
 MAX_ENTRIES = 250_000_000
 # Past this size, e^q is no normal float.
 _LARGEST_EXPONENT = 708
-_LARGEST_LOGARITHM = 1e100
+# Below this size, a float keeps fewer than six digits of q in e^q.
+_SMALLEST_EXPONENT = 1e-10
 
 
 def read_uai(path: PathLike, evidence: PathLike | Mapping[int, int] | None = None) -> FactorProblem:
@@ -50,7 +51,10 @@ def read_uai(path: PathLike, evidence: PathLike | Mapping[int, int] | None = Non
     tables = list(_read_tables(tokens, scopes, counts.tolist()))
     observed = _observations(evidence, counts)
     try:
-        return pairwise_problem(counts, zip(scopes, tables, strict=True), observed)
+        with np.errstate(over="raise"):
+            return pairwise_problem(counts, zip(scopes, tables, strict=True), observed)
+    except FloatingPointError:
+        raise ValueError(f"{path}: its logarithms add up to more than a float holds") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -67,10 +71,10 @@ def _read_scope(tokens: Tokens, factor: int, n_variables: int) -> Scope:
 def _read_tables(tokens: Tokens, scopes: list[Scope], counts: list[int]) -> Iterator[FloatArray]:
     values = tokens.values
     if format_suffix(tokens.path) == ".lg":
-        rule = f"logarithms must be -inf, or numbers of at most {_LARGEST_LOGARITHM:g} in size"
-        valid, qualities = (np.abs(values) <= _LARGEST_LOGARITHM) | (values == -np.inf), values
+        rule = "logarithms must be -inf, or numbers within a float's range"
+        valid, qualities = values < np.inf, values
     else:
-        rule = "entries must be finite numbers from 0; a file of logarithms must end in .LG"
+        rule = "entries must be from 0, within a float's range; a file of logarithms ends in .LG"
         valid = (values >= 0) & (values < np.inf)
         qualities = np.log(values, where=values > 0, out=np.full(len(values), -np.inf))
     for factor, scope in enumerate(scopes):
@@ -136,6 +140,9 @@ def write_uai(problem: MaxSumProblem, path: PathLike) -> None:
     A name that ends in .LG gets the qualities themselves, exactly. Any other gets e^quality.
     A further .gz or .xz compresses the file.
 
+    It warns if a .LG file holds -inf, which toulbar2 cannot read, and if e^quality rounds a tiny
+    quality away.
+
     Raises:
         ValueError: If e^quality is out of a float's range.
     """
@@ -143,11 +150,13 @@ def write_uai(problem: MaxSumProblem, path: PathLike) -> None:
         raise TypeError(f"write_uai takes a MaxSumProblem first, not a {type(problem).__name__}")
     theta = problem.theta
     if format_suffix(path) != ".lg":
-        for quality in theta[np.isfinite(theta) & (np.abs(theta) > _LARGEST_EXPONENT)]:
-            raise ValueError(
-                f"e^{quality:g} is out of a float's range: end the name in .LG to write logarithms"
-            )
-        theta = np.exp(theta)
+        theta = _exponentials(theta, path)
+    elif (theta == -np.inf).any():
+        warnings.warn(
+            f"{path} holds -inf for what is forbidden, which crashes toulbar2: "
+            "for that solver, end the name in .uai",
+            stacklevel=2,
+        )
     nodes, edges = problem.split(theta)
     lines = ["MARKOV", str(problem.n_nodes), _joined(problem.label_counts.tolist())]
     lines.append(str(len(nodes) + len(edges)))
@@ -155,6 +164,20 @@ def write_uai(problem: MaxSumProblem, path: PathLike) -> None:
     lines += [f"2 {first} {second}" for first, second in problem.edges.tolist()]
     lines += [f"\n{table.size}\n{_joined(table.ravel().tolist())}" for table in (*nodes, *edges)]
     write_text(path, "\n".join(lines) + "\n")
+
+
+def _exponentials(theta: FloatArray, path: PathLike) -> FloatArray:
+    advice = "end the name in .LG to write logarithms"
+    sizes = np.abs(theta)
+    if (huge := (sizes > _LARGEST_EXPONENT) & (sizes < np.inf)).any():
+        raise ValueError(f"e^{theta[huge][0]:g} is out of a float's range: {advice}")
+    if (tiny := (sizes > 0) & (sizes < _SMALLEST_EXPONENT)).any():
+        warnings.warn(
+            f"{path}: e^{theta[tiny][0]:g} is so near 1 that rounding loses the quality, or most "
+            f"of its digits ({tiny.sum():,} in all): {advice}",
+            stacklevel=3,
+        )
+    return np.exp(theta)
 
 
 def write_result(labels: IntArray, path: PathLike) -> None:

@@ -1,6 +1,7 @@
 import gzip
 import itertools
 import lzma
+import shutil
 
 import numpy as np
 import pytest
@@ -53,6 +54,7 @@ def test_qualities_and_answers_are_those_of_the_product_of_factors(folder, seed)
         assert product(labels) == pytest.approx(best) == np.exp(value)
 
 
+@pytest.mark.filterwarnings("ignore:.*toulbar2")
 @given(seed=seeds, name=st.sampled_from(["b.uai", "b.UAI.GZ", "b.LG", "b.lg.xz"]))
 def test_a_written_problem_reads_back_alike(folder, seed, name):
     case = random_case(seed, forbid=0.1, max_nodes=4)
@@ -67,6 +69,44 @@ def test_a_quality_that_would_overflow_asks_for_logarithms(tmp_path):
     with pytest.raises(ValueError, match=r"\.LG"):
         qm.write_uai(qm.MaxSumProblem([[0.0, -800.0]]), tmp_path / "a.uai")
     assert (tmp_path / "a.uai").read_text() == "kept"
+
+
+def test_a_quality_that_rounding_would_drop_warns(tmp_path):
+    with pytest.warns(UserWarning, match=r"e\^1e-20 is so near 1.*\.LG"):
+        qm.write_uai(qm.MaxSumProblem([[0.0, 1e-20, 3.0]]), tmp_path / "a.uai")
+
+
+def test_logarithms_of_any_size_are_exact_and_forbidden_ones_warn(tmp_path):
+    unary = [[-1e300, 1e-300, 0.1, -np.inf, 5e-324]]
+    with pytest.warns(UserWarning, match=r"toulbar2.*\.uai"):
+        qm.write_uai(qm.MaxSumProblem(unary), tmp_path / "a.LG")
+    assert qm.read_uai(tmp_path / "a.LG").unary.tolist() == unary
+
+
+@pytest.mark.parametrize("tables", ["1 1 0 1 -1e400", "2 1 0 1 0 1 -1e308 1 -1e308"])
+def test_a_logarithm_that_overflows_is_not_taken_as_forbidden(tmp_path, tables):
+    (tmp_path / "a.LG").write_text(f"MARKOV 1 1 {tables}")
+    with pytest.raises(ValueError, match="float"):
+        qm.read_uai(tmp_path / "a.LG")
+
+
+@given(seed=seeds)
+def test_a_transformed_model_keeps_its_variables_and_qualities(folder, seed):
+    rng = np.random.default_rng(seed)
+    text, sizes, product = random_model(rng)
+    (folder / "c.uai").write_text(text)
+    problem = qm.read_uai(folder / "c.uai")
+    moved = problem.transform(rng.normal(size=problem.label_counts[problem.edges].sum()))
+    labels = rng.integers(sizes)
+    assert moved.n_variables == len(sizes)
+    assert np.exp(moved.quality(labels)) == pytest.approx(product(labels))
+
+
+@pytest.mark.parametrize(("kind", "name"), [("zip", "ZIP"), ("gztar", "tar"), ("bztar", "bzip2")])
+def test_an_archive_is_called_one(tmp_path, kind, name):
+    (tmp_path / "a.uai").write_text(SMALL)
+    with pytest.raises(ValueError, match=f" {name}.*unpack it"):
+        qm.read_uai(shutil.make_archive(tmp_path / "packed", kind, tmp_path, "a.uai"))
 
 
 def test_untidy_text_reads_alike(tmp_path):
@@ -108,6 +148,7 @@ def test_bad_evidence_is_named(tmp_path, text, cause):
         ("0.5", "0,5", "line 9: found '0,5'"),
         ("0.5", "-0.5", r"line 9: .* \.LG"),
         ("0.5", "nan", "line 9: found 'nan'"),
+        ("0.5", "1e-400", "line 9: found '1e-400'.* float's range"),
         (" 5 0\n", "", "line 12: the file is cut off"),
         ("\n6\n", "\n5\n", "line 11: .* must be 6"),
         ("2 1 0", "2 1 1", "line 6: .* twice"),
