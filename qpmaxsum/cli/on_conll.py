@@ -29,7 +29,7 @@ def predict(
     estimator: Any, data: Path, out: Path | None, options: Options, client: Any = None
 ) -> None:
     refuse_options(options, ("k_best", "margins"), "CoNLL")
-    recipe, corpus = estimator.recipe_, read_conll(data)
+    recipe, corpus = estimator.recipe_, estimator.recipe_._read(data, estimator.classes_)
     word, label = recipe.word, recipe.label
     if corpus.n_columns == 1:
         word, label = 1, 2
@@ -51,7 +51,7 @@ def predict(
 
 def confusion(estimator: Any, data: Path, options: Options) -> Confusion:
     refuse_options(options, (), "CoNLL")
-    recipe, corpus = estimator.recipe_, read_conll(data)
+    recipe, corpus = estimator.recipe_, estimator.recipe_._read(data, estimator.classes_)
     _check_columns(corpus, recipe)
     truth = [tag for tags in corpus._tags(recipe.label - 1) for tag in tags]
     predicted = np.concatenate(estimator.predict(recipe.samples(corpus.column(recipe.word))))

@@ -10,11 +10,11 @@ from qpmaxsum.cli.common import refuse_options
 from qpmaxsum.cli.job import Confusion, Lesson, Options, counted, deliver, listed
 from qpmaxsum.io.files import format_suffix
 from qpmaxsum.io.table_recipe import TableRecipe
+from qpmaxsum.io.tables import SEPARATOR_BY_SUFFIX
 
 # Past this many rows the default C falls from 1: more would only slow the fit.
 _PRICE_OF_ALL_ROWS = 10_000
 _READING = ("label", "sequence", "edges", "id", "categorical", "ignore", "decimal")
-_SEPARATORS = {".tsv": "\t", ".tab": "\t", ".csv": ","}
 
 
 def lesson(data: Path, options: Options, client: Any = None) -> Lesson:
@@ -53,9 +53,13 @@ def predict(
                 for row, cell in zip(rows.tolist(), cells, strict=True):
                     columns[name][row] = cell
     separator = table.separator
+    # One column shows no separator, and a tab would not suit the name .csv.
+    if len(table.header) == 1 and separator == "\t":
+        separator = SEPARATOR_BY_SUFFIX.get(format_suffix(data), separator)
     if out is not None and format_suffix(out) != format_suffix(data):
-        separator = _SEPARATORS.get(format_suffix(out), separator)
-    if (options["decimal"] or ("," if table.separator == ";" else ".")) == ",":
+        separator = SEPARATOR_BY_SUFFIX.get(format_suffix(out), separator)
+    decimal = estimator.recipe_.nodes.decimal_of(table, options["decimal"])
+    if (decimal or ("," if table.separator == ";" else ".")) == ",":
         for name in (name for name in columns if not name.startswith("predicted")):
             columns[name] = [cell.replace(".", ",") for cell in columns[name]]
     deliver(table._extended(columns, separator), out)

@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qpmaxsum.io.files import PathLike, format_suffix, quoted, read_text, split_lines
+from qpmaxsum.io.files import PathLike, format_suffix, quoted, read_marked_text, split_lines
 
 CONLLU = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")
 _BETWEEN_TABS = re.compile(r"[^ \t\r\n](?:[^\t\r\n]*[^ \t\r\n])?")
+_BLANK_OR_NOT = re.compile(r"(?=.)([^\t]*)\t?")
 _METADATA = re.compile(r"# *\w[\w. ]* =")
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")
 
@@ -29,6 +30,11 @@ class Corpus:
     _lines: list[str]
     _cell: re.Pattern[str]
     _sentences: list[list[Token]]
+    _byte_order_mark: str = ""
+
+    @property
+    def _has_tabs(self) -> bool:
+        return self._cell is _BETWEEN_TABS
 
     @property
     def n_columns(self) -> int:
@@ -56,6 +62,8 @@ class Corpus:
             raise ValueError(
                 f"{self.path}, line {blank[0].line + 1}: column {index + 1} has no tag"
             )
+        if empty := [token for token in tokens if not token.cells[index].strip(" ")]:
+            raise ValueError(f"{self.path}, line {empty[0].line + 1}: column {index + 1} is empty")
         return tags
 
     def _retagged(
@@ -64,24 +72,21 @@ class Corpus:
         """The text with `tags` in a column, which may be a new last one, and comments above."""
         lines = list(self._lines)
         end = "\r\n" if lines[0].endswith("\r\n") else "\n"
-        gap = " " if self._cell is _BETWEEN_SPACES else "\t"
+        gap = "\t" if self._has_tabs else " "
         for sentence, own_tags, notes in zip(self._sentences, tags, comments, strict=True):
             for token, tag in zip(sentence, own_tags, strict=True):
                 line = lines[token.line]
-                cells = list(self._cell.finditer(line))
-                if index < len(cells):
-                    lines[token.line] = (
-                        line[: cells[index].start()] + tag + line[cells[index].end() :]
-                    )
+                spans = _spans(line, self._cell, self.n_columns)
+                if index < len(spans):
+                    (start, stop), cell = spans[index], tag
                 else:
-                    lines[token.line] = (
-                        line[: cells[-1].end()] + gap + tag + line[cells[-1].end() :]
-                    )
+                    start, stop, cell = spans[-1][1], spans[-1][1], gap + tag
+                lines[token.line] = line[:start] + cell + line[stop:]
             first = sentence[0].line
             while self.is_conllu and first and _NOT_A_WORD.match(lines[first - 1]):
                 first -= 1
             lines[first] = "".join(f"# {note}{end}" for note in notes) + lines[first]
-        return "".join(lines)
+        return self._byte_order_mark + "".join(lines)
 
 
 def read_conll(path: PathLike) -> Corpus:
@@ -92,21 +97,34 @@ def read_conll(path: PathLike) -> Corpus:
     Raises:
         ValueError: If a line has another number of columns than the rest. It is named.
     """
-    lines = list(split_lines(read_text(path)))
+    return read_conll_with(path, has_spaced_columns)
+
+
+def has_spaced_columns(lines: Sequence[str]) -> bool:
+    """Whether spaces part the columns. Between tabs, a word may hold spaces."""
+    return sum("\t" not in line and " " in line for line in lines) > len(lines) / 2
+
+
+def read_conll_with(path: PathLike, is_spaced: Callable[[Sequence[str]], bool]) -> Corpus:
+    """`read_conll`, where `is_spaced` tells from the lines of words how columns are parted."""
+    mark, text = read_marked_text(path)
+    lines = list(split_lines(text))
     plain = [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")]
     if not plain:
         raise ValueError(f"{path} holds no words")
-    # Between tabs, a word may hold spaces.
-    spaced = sum("\t" not in line and " " in line for line in plain) > len(plain) / 2
-    cell = _BETWEEN_SPACES if spaced else _BETWEEN_TABS
+    cell = _BETWEEN_SPACES if is_spaced(plain) else _BETWEEN_TABS
     rows = [cell.findall(line) if line.strip() else [] for line in lines]
     plain_rows = [cells for cells in rows if cells and not cells[0].startswith("#")] or [[""]]
-    [(width, _)] = Counter(map(len, plain_rows)).most_common(1)
+    # A line that starts with a blank word seems to lack a column.
+    full_rows = [
+        cells for line, cells in zip(lines, rows, strict=True) if cells and line[0] not in " \t#"
+    ]
+    [(width, _)] = Counter(map(len, full_rows or plain_rows)).most_common(1)
     is_conllu = format_suffix(path) == ".conllu" or (
         width == len(CONLLU) and plain_rows[0][0].split("-")[0] == "1"
     )
     width = len(CONLLU) if is_conllu else width
-    last_cells = {cells[-1] for cells in plain_rows}
+    last_cells = {cells[-1] for cells in plain_rows if len(cells) >= width}
 
     sentences: list[list[Token]] = [[]]
     for number, cells in enumerate(rows):
@@ -118,9 +136,13 @@ def read_conll(path: PathLike) -> Corpus:
         ):
             continue
         if len(cells) != width:
-            raise ValueError(
-                f"{path}, line {number + 1}: expected {width} columns, but found {len(cells)}"
-            )
+            found, line = len(cells), lines[number]
+            cells = [line[start:end] for start, end in _spans(line, cell, width)]
+            # Between spaces, an indented word without a tag looks the same.
+            if len(cells) != width or (cell is _BETWEEN_SPACES and cells[-1] not in last_cells):
+                raise ValueError(
+                    f"{path}, line {number + 1}: expected {width} columns, but found {found}"
+                )
         if is_conllu:
             if _NOT_A_WORD.fullmatch(cells[0]):
                 continue
@@ -134,7 +156,17 @@ def read_conll(path: PathLike) -> Corpus:
         sentences[-1].append(Token(number, cells))
     if not any(sentences):
         raise ValueError(f"{path} holds no words")
-    return Corpus(path, is_conllu, lines, cell, list(filter(None, sentences)))
+    return Corpus(path, is_conllu, lines, cell, list(filter(None, sentences)), mark)
+
+
+def _spans(line: str, cell: re.Pattern[str], width: int) -> list[tuple[int, int]]:
+    """Where a line's cells lie. Blank ones count only if the line would lack a column."""
+    spans = [match.span() for match in cell.finditer(line)]
+    if len(spans) >= width:
+        return spans
+    if cell is _BETWEEN_TABS:
+        return [match.span(1) for match in _BLANK_OR_NOT.finditer(line.rstrip())]
+    return [(0, 1)] * line.startswith(" ") + spans
 
 
 def _is_hash_word(

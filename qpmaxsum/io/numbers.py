@@ -25,7 +25,10 @@ _PLAIN = {
     mark: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(other + _GROUP_MARKS))
     for mark, other in _OTHER.items()
 }
-_WITH_UNIT = re.compile(r"[(\-−]?[$€£¥]? ?[+\-−]?\d[\d.,\s']*[%$€£¥)]?")
+# A number with a unit or a slip. Dates like 11.03.2024, and other dotted codes, are neither.
+_NEARLY_A_NUMBER = re.compile(
+    r"(?!\d+(?:\.[\d ]*){2,}$)[(\-−]?[$€£¥]? ?[+\-−]?\d[\d.,\s']*[%$€£¥)]?"
+)
 
 
 def is_numeric(cells: Sequence[str]) -> bool:
@@ -33,7 +36,7 @@ def is_numeric(cells: Sequence[str]) -> bool:
     if any(_plain_numbers(cells, mark) is not None for mark in _OTHER):
         return True
     looks = {
-        cell: any(form.fullmatch(cell) for form in (*_NUMBER.values(), _WITH_UNIT))
+        cell: any(form.fullmatch(cell) for form in (*_NUMBER.values(), _NEARLY_A_NUMBER))
         for cell in set(cells)
         if cell.lower() not in _MISSING
     }
@@ -42,10 +45,8 @@ def is_numeric(cells: Sequence[str]) -> bool:
 
 
 def read_numbers(table: Table, names: Sequence[str], decimal: str | None) -> FloatArray:
-    """The columns as a matrix, with NaN for missing cells. `decimal` is found out if None."""
-    if decimal not in (None, *_OTHER):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
-    mark = decimal or decimal_mark(table, names)
+    """The columns as a matrix, with NaN for missing cells. `decimal_mark` gives `decimal`."""
+    mark = decimal or "."
     numbers = np.empty((len(table), len(names)))
     for place, name in enumerate(names):
         cells = table.column(name)
@@ -79,9 +80,18 @@ def _plain_numbers(cells: Sequence[str], mark: str) -> FloatArray | None:
     return numbers if np.abs(numbers).max() <= _LARGEST else None
 
 
-def decimal_mark(table: Table, names: Sequence[str]) -> str:
-    """The mark of the first number that can be read in only one way."""
-    unclear = None
+def decimal_mark(
+    table: Table, names: Sequence[str], given: str | None, usual: str | None
+) -> str | None:
+    """The given mark, or that of the first number with only one reading, or the usual one.
+
+    It is None if there is no usual mark, and no number has a mark.
+    """
+    if given not in (None, *_OTHER):
+        raise ValueError(f"decimal must be '.' or ',', not {given!r}")
+    if given:
+        return given
+    unclear, assumed = None, None
     for name, row, cell in _marked_cells(table, names):
         marks = [mark for mark, form in _NUMBER.items() if form.fullmatch(cell)]
         if len(marks) == 1:
@@ -90,9 +100,10 @@ def decimal_mark(table: Table, names: Sequence[str]) -> str:
         if marks and unclear is None and ("," in cell or table.separator == ";"):
             cause = f"{cell!r} may hold a decimal or a thousands mark: pass --decimal . or ,"
             unclear = table._error(row, name, cause)
-    if unclear:
+        assumed = "."
+    if unclear and not usual:
         raise unclear
-    return "."
+    return usual or assumed
 
 
 def _marked_cells(table: Table, names: Sequence[str]) -> Iterator[tuple[str, int, str]]:

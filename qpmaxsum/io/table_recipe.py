@@ -13,8 +13,8 @@ from scipy.sparse.csgraph import connected_components
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum.io.files import PathLike, quoted
 from qpmaxsum.io.labels import check_labels, loosely, warn_of_twins
-from qpmaxsum.io.numbers import is_numeric, read_numbers
-from qpmaxsum.io.tables import Table, read_table
+from qpmaxsum.io.numbers import decimal_mark, is_numeric, read_numbers
+from qpmaxsum.io.tables import Table, read_table, read_table_like
 from qpmaxsum.model.features import with_constant
 from qpmaxsum.model.samples import Sample
 
@@ -23,16 +23,28 @@ _ENDS = ("source", "target")
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """Numeric columns are standardised, and each value of the others is a feature of 0 or 1."""
+    """Numeric columns are standardised, and each value of the others is a feature of 0 or 1.
+
+    `decimal`, `separator` and `bare_quotes` are how the training file was read. They decide where
+    a new file is ambiguous. Each is None if that file did not tell, or the model predates them.
+    """
 
     numeric: list[str]
     mean: FloatArray
     spread: FloatArray
     categories: dict[str, list[str]]
+    decimal: str | None = None
+    separator: str | None = None
+    bare_quotes: bool | None = None
 
     @classmethod
     def learn(
-        cls, table: Table, skipped: Iterable[str], categorical: Iterable[str], decimal: str | None
+        cls,
+        table: Table,
+        skipped: Iterable[str],
+        categorical: Iterable[str],
+        decimal: str | None,
+        usual_decimal: str | None = None,
     ) -> "Columns":
         left_out, forced = set(map(table._index, skipped)), set(map(table._index, categorical))
         numeric, categories = [], {}
@@ -46,17 +58,25 @@ class Columns:
             else:
                 categories[name] = sorted({normalize("NFKC", cell) for cell in set(cells)})
                 warn_of_twins(categories[name], f"{table.path}, column {name!r}", "categories")
+        decimal = decimal_mark(table, numeric, decimal, usual_decimal)
         with warnings.catch_warnings(action="ignore"):
             numbers = read_numbers(table, numeric, decimal)
         mean, spread = np.nanmean(numbers, axis=0), np.nanstd(numbers, axis=0)
-        return cls(numeric, mean, np.where(spread > 1e-14 * abs(mean), spread, 1.0), categories)
+        spread = np.where(spread > 1e-14 * abs(mean), spread, 1.0)
+        return cls(numeric, mean, spread, categories, decimal, table.separator, table._bare_quotes)
 
     @property
     def names(self) -> list[str]:
         return [*self.numeric, *self.categories]
 
+    def read(self, path: PathLike, keys: Iterable[str]) -> Table:
+        return read_table_like(path, [*keys, *self.names], self.separator, self.bare_quotes)
+
+    def decimal_of(self, table: Table, given: str | None) -> str | None:
+        return decimal_mark(table, self.numeric, given, self.decimal)
+
     def features(self, table: Table, decimal: str | None, centred: bool = True) -> Any:
-        numbers = read_numbers(table, self.numeric, decimal)
+        numbers = read_numbers(table, self.numeric, self.decimal_of(table, decimal))
         numbers = np.where(np.isnan(numbers), self.mean, numbers)
         blocks = [(numbers - centred * self.mean) / self.spread]
         for name, values in self.categories.items():
@@ -105,7 +125,7 @@ class TableRecipe:
             id: The column by which `edges` names nodes. It is "id" by default, and no feature.
             categorical: Columns whose numbers are only names.
             ignore: Columns to leave out.
-            decimal: "." or ",", where the numbers do not tell.
+            decimal: "." or ",", where the numbers do not tell. The recipe keeps it.
         """
         id = id or ("id" if edges is not None else None)
         roles = [name for name in (label, sequence, id) if name is not None]
@@ -122,7 +142,8 @@ class TableRecipe:
         if edges is not None:
             links = read_table(edges, _ENDS)
             edge_roles = [name for name in (*_ENDS, sequence) if name and links._has(name)]
-            edge_columns = Columns.learn(links, edge_roles, (), decimal)
+            usual = nodes.decimal if links.separator == table.separator else None
+            edge_columns = Columns.learn(links, edge_roles, (), decimal, usual)
         recipe = cls(label, sequence, id, nodes, edge_columns)
         X, groups = recipe._samples(table, edges, decimal)
         return recipe, X, labels if groups is None else [labels[rows] for rows in groups]
@@ -135,7 +156,7 @@ class TableRecipe:
 
     def _read(self, path: PathLike) -> Table:
         keys = self.sequence, self.id if self.edges else None
-        return read_table(path, [*self.nodes.names, *filter(None, keys)])
+        return self.nodes.read(path, filter(None, keys))
 
     def _samples(
         self, table: Table, edges: PathLike | None, decimal: str | None
@@ -160,13 +181,13 @@ class TableRecipe:
         self, table: Table, features: Any, group: Any, path: PathLike, decimal: str | None
     ) -> tuple[list[Sample], list[IntArray]]:
         assert self.edges is not None
-        links = read_table(path, [*_ENDS, *self.edges.names])
+        links = self.edges.read(path, _ENDS)
         ends, n_rows = self._ends(table, links), len(table)
         if group is None:
             joined = sparse.coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(n_rows, n_rows))
             _, group = connected_components(joined, directed=False)
-        for row in np.flatnonzero(group[ends[:, 0]] != group[ends[:, 1]]).tolist():
-            raise links._error(row, "target", "the edge joins two sequences")
+        if (across := group[ends[:, 0]] != group[ends[:, 1]]).any():
+            raise links._error(int(across.argmax()), "target", "the edge joins two sequences")
         # Not centred, so that positive weights stay positive, as supermodular tables need.
         edge_features = with_constant(self.edges.features(links, decimal, centred=False))
         groups, samples = _members(group, group.max() + 1), []
@@ -196,8 +217,8 @@ class TableRecipe:
                 if key not in rows:
                     raise links._error(edge, name, f"{quoted(key[1])} is no id in {table.path}")
                 ends[edge, end] = rows[key]
-        for loop in np.flatnonzero(ends[:, 0] == ends[:, 1]).tolist():
-            raise links._error(loop, "target", "the edge joins a node to itself")
+        if (loops := ends[:, 0] == ends[:, 1]).any():
+            raise links._error(int(loops.argmax()), "target", "the edge joins a node to itself")
         return ends
 
 

@@ -1,22 +1,26 @@
 """CSV and TSV, as spreadsheets save them."""
 
-import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from io import StringIO
-from itertools import islice
+from itertools import chain, islice
 
-from qpmaxsum.io.files import PathLike, quoted, read_text, split_lines
+from qpmaxsum.io.files import PathLike, format_suffix, quoted, read_marked_text
 from qpmaxsum.io.labels import loosely
+from qpmaxsum.io.rows import fits, joined, quoted_rows, read_rows
 
 MAX_CELLS = 50_000_000
+SEPARATOR_BY_SUFFIX = {".tsv": "\t", ".tab": "\t", ".csv": ","}
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 100
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_HARMLESS = re.compile(r"\s*[+-](\d*[.,]?\d+([eE][+-]?\d+)?)?\s*")
+_NEVER_GUARDED = re.compile(r"\s*[+-](\d*[.,]?\d+([eE][+-]?\d+)?)?\s*")
+_SIGNED_NUMBER = re.compile(
+    r"\s*[+-][$€£¥]?(\d{1,3}([.,'’ \u00a0\u202f]\d{3})+|\d*)([.,]\d*)?([eE][+-]?\d+)?"
+    r"(\s?[%$€£¥])?\s*"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,8 @@ class Table:
     header: list[str]
     _columns: list[tuple[str, ...]]
     lines: list[int]
+    _bare_quotes: bool | None = None
+    _byte_order_mark: str = ""
 
     def column(self, name: str) -> list[str]:
         """The cells under a name in any letter case, without the spaces around them."""
@@ -70,12 +76,10 @@ class Table:
         names = list(columns)
         while any(map(self._has, names)):
             names = [f"new_{name}" for name in names]
-        text = StringIO()
-        writer = csv.writer(text, delimiter=separator)
-        writer.writerow(map(guarded, [*self.header, *names]))
+        header = map(guarded, [*self.header, *names])
         cells = [map(guarded, column) for column in (*self._columns, *columns.values())]
-        writer.writerows(zip(*cells, strict=True))
-        return text.getvalue()
+        rows = chain([header], zip(*cells, strict=True))
+        return self._byte_order_mark + joined(rows, separator, bool(self._bare_quotes))
 
 
 def read_table(path: PathLike, columns: Sequence[str]) -> Table:
@@ -89,18 +93,27 @@ def read_table(path: PathLike, columns: Sequence[str]) -> Table:
     Raises:
         ValueError: If there is no such header, or a row does not fit it. The line is named.
     """
+    return read_table_like(path, columns, None, None)
+
+
+def read_table_like(
+    path: PathLike, columns: Sequence[str], separator: str | None, bare_quotes: bool | None
+) -> Table:
+    """`read_table`, with another file's separator and quoting where this one's are unclear."""
     if isinstance(columns, str) or not columns:
         raise ValueError("columns must be a list with at least one name")
-    text = read_text(path)
-    separator, header_line, header = _find_header(path, text, columns)
+    mark, text = read_marked_text(path)
+    expected = "\t" if SEPARATOR_BY_SUFFIX.get(format_suffix(path)) == "\t" else separator or ","
+    separator, header_line, header = _find_header(path, text, columns, expected)
     if text.count(separator) + text.count("\n") > MAX_CELLS:
         raise ValueError(f"{path} has more than the limit of {MAX_CELLS:,} cells")
     width = max(place + 1 for place, name in enumerate(header) if name.strip())
     rows, lines = [], []
-    for line, row in _rows(path, text, separator, header_line):
+    found, bare_quotes = read_rows(path, text, separator, header_line, width, bare_quotes)
+    for line, row in found:
         if line == header_line or row == header or not "".join(row).strip():
             continue
-        if len(row) < width or "".join(row[width:]).strip():
+        if not fits(row, width):
             cause = "a decimal comma needs quotes" if len(row) > width else "is it cut off?"
             hint = f"; {cause}" if separator == "," or len(row) < width else ""
             raise ValueError(
@@ -112,32 +125,31 @@ def read_table(path: PathLike, columns: Sequence[str]) -> Table:
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
     names = list(map(_unguarded, header[:width]))
-    return Table(path, separator, names, list(zip(*rows, strict=True)), lines)
+    return Table(path, separator, names, list(zip(*rows, strict=True)), lines, bare_quotes, mark)
 
 
-def _rows(
-    path: PathLike, text: str, separator: str, first: int = 1, strict: bool = True
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row from the line `first` on, with the line where it starts."""
-    lines, line = islice(split_lines(text), first - 1, None), first
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    try:
-        for row in reader:
-            yield line, row
-            line = first + reader.line_num
-    except csv.Error as error:
-        raise ValueError(f"{path}, line {line}: a quote is out of place ({error})") from None
+def _find_header(
+    path: PathLike, text: str, columns: Sequence[str], expected: str
+) -> tuple[str, int, list[str]]:
+    """The first row with the most wanted names. One with other names too beats a bare title.
 
-
-def _find_header(path: PathLike, text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The first row with the most wanted names. One with other names too beats a bare title."""
-    wanted, best = set(map(_key, columns)), (-1, False, False)
+    The `expected` separator wins a tie, as on a header of one name. A comma is no such hint,
+    because files named .csv hold any separator.
+    """
+    wanted, best = set(map(_key, columns)), (-1, False, False, False)
     header: tuple[str, int, list[str]] = (",", 0, [])
     for separator in _SEPARATORS:
+        rows = quoted_rows(path, text, separator, strict=False)
         with suppress(ValueError):
-            for line, row in islice(_rows(path, text, separator, strict=False), _ROWS_ABOVE_HEADER):
+            for line, row in islice(rows, _ROWS_ABOVE_HEADER):
                 names = set(map(_key, row)) - {""}
-                merit = len(wanted & names), len(names) > 1, len(names) > 2
+                n_found = len(wanted & names)
+                merit = (
+                    n_found,
+                    n_found > 0 and separator == expected != ",",
+                    len(names) > 1,
+                    len(names) > 2,
+                )
                 if names and (merit > best or (merit == best and line < header[1])):
                     best, header = merit, (separator, line, row)
     if best[0] < 0:
@@ -153,11 +165,13 @@ def _find_header(path: PathLike, text: str, columns: Sequence[str]) -> tuple[str
 
 def guarded(cell: str) -> str:
     """A cell that a spreadsheet shows as it is. A leading apostrophe keeps a formula text."""
-    return "'" + cell if _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell) else cell
+    return "'" + cell if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell
 
 
 def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and guarded(cell[1:]) == cell else cell
+    """The first release also guarded numbers with thousands marks or units."""
+    is_guarded = cell[:1] == "'" and _FORMULA.match(cell, 1)
+    return cell[1:] if is_guarded and not _NEVER_GUARDED.fullmatch(cell, 1) else cell
 
 
 def _key(name: str) -> str:

@@ -1,8 +1,8 @@
 """From sentences to chains, with sparse features of each word and its neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from unicodedata import normalize
 
@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import Array, offsets
-from qpmaxsum.io.conll import Corpus
+from qpmaxsum.io.conll import Corpus, has_spaced_columns, read_conll_with
+from qpmaxsum.io.files import PathLike
 from qpmaxsum.io.labels import check_labels
 from qpmaxsum.model.samples import Sample
 
@@ -25,12 +26,14 @@ class WordRecipe:
         word, label: The columns, counted from 1.
         n_columns: Of the training file.
         vocabulary: The name of each feature.
+        has_tabs: Whether tabs parted the training file's columns, so that a word may hold spaces.
     """
 
     word: int
     label: int
     n_columns: int
     vocabulary: list[str]
+    has_tabs: bool = False
 
     @classmethod
     def learn(
@@ -53,12 +56,29 @@ class WordRecipe:
         check_labels([tag for sentence in tags for tag in sentence], corpus.path)
         named = list(map(word_features, sentences))
         vocabulary = dict.fromkeys(name for words in named for names in words for name in names)
-        recipe = cls(word_index + 1, label_index + 1, corpus.n_columns, list(vocabulary))
+        recipe = cls(
+            word_index + 1, label_index + 1, corpus.n_columns, list(vocabulary), corpus._has_tabs
+        )
         return recipe, list(map(recipe._chain, named)), list(map(np.array, tags))
 
     def samples(self, sentences: Sentences) -> list[Sample]:
         """A chain for each list of words. Features that training never saw are left out."""
         return [self._chain(word_features(words)) for words in sentences]
+
+    def _read(self, path: PathLike, tags: Collection[str]) -> Corpus:
+        return read_conll_with(path, partial(self._is_spaced, tags={*tags, "_"}))
+
+    def _is_spaced(self, lines: Sequence[str], tags: set[str]) -> bool:
+        """After training on tabs, "New York" is one word, unless the file shows columns."""
+        if not self.has_tabs or not has_spaced_columns(lines):
+            return has_spaced_columns(lines)
+        rows = [line.split() for line in lines]
+        if 2 * sum(len(row) > 1 and row[-1] in tags for row in rows) >= len(rows):
+            return True
+        if len(set(map(len, rows))) > 1:
+            return False
+        has_placeholder = len(rows) > 1 and len({row[-1] for row in rows}) == 1
+        return has_placeholder or len(rows[0]) + 1 >= self.n_columns > 2
 
     @cached_property
     def _columns(self) -> dict[str, int]:

@@ -63,9 +63,10 @@ def test_a_finished_trial_is_saved_if_nothing_better_came(monkeypatch, number):
     assert qm.load("model").status_ == "optimal"
 
 
-def test_a_finished_trial_beats_a_last_fit_that_has_barely_begun(monkeypatch):
+def test_a_finished_trial_beats_a_last_fit_that_is_still_worse(monkeypatch):
     monkeypatch.setattr(progress, "_describe", press)
-    before_fit(monkeypatch, 3, lambda svm: svm.set_params(verbose=True))
+    lopsided = {"class_weight": {"0": 1e3, "1": 1e-3, "2": 1e-3, "3": 1e-3}}
+    before_fit(monkeypatch, 3, lambda svm: svm.set_params(verbose=True, **lopsided))
     fit("-C", "1,10")
     assert qm.load("model").status_ == "optimal"
 

@@ -63,3 +63,14 @@ def test_a_formulation_prints_only_ascii(page):
     docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
     constants = {node for node in ast.walk(tree) if isinstance(node, ast.Constant)} - docstrings
     assert [node.value for node in constants if not str(node.value).isascii()] == []
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize(
+    ("name", "text"), [("b.tsv", "x\tlabel\n-1,234.50\ta\n7\tb\n"), ("b.conll", "yes A\nno B\n")]
+)
+def test_a_file_comes_back_with_its_byte_order_mark_and_its_cells(mark, name, text):
+    Path(name).write_text(mark + text, "utf-8")
+    run("fit", name, "-o", "model", "-C", 10, "--solver", "native")
+    lines = run("predict", "model", name).stdout_bytes.decode().splitlines()
+    assert [line.rsplit("\t", 1)[0] for line in lines] == (mark + text).splitlines()

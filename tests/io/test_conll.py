@@ -57,3 +57,34 @@ def test_features_are_of_the_word_and_its_neighbours(tmp_path):
 def test_a_fault_is_named(tmp_path, text, options, cause):
     with pytest.raises(ValueError, match=cause):
         WordRecipe.learn(read(tmp_path, text), **options)
+
+
+@pytest.mark.parametrize(
+    "text", ["see\tO\n \tX\nRome\tO\n", "see\tO\n\tX\n\tO\n", "see O\n  X\nRome X\n"]
+)
+def test_a_blank_word_is_a_word_and_gets_its_tag(tmp_path, text):
+    corpus = read(tmp_path, text)
+    [sample], [tags] = WordRecipe.learn(corpus)[1:]
+    assert (sample.n_nodes, tags[1], corpus.column(1)[0][1].strip()) == (3, "X", "")
+    assert corpus._retagged(1, [["Z"] * 3], [[]]) == text.replace("O", "Z").replace("X", "Z")
+
+
+@pytest.mark.parametrize("text", ["a\tO\nb\t\nc\tO\n", "a O\n b\nc O\n", "a\tO\nb\nc\tO\n"])
+def test_a_missing_tag_is_no_blank_word(tmp_path, text):
+    with pytest.raises(ValueError, match="line 2: expected 2 columns"):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("New York\nHong Kong\n", ["New York", "Hong Kong"]),
+        ("New York\nand\nHong Kong\n", ["New York", "and", "Hong Kong"]),
+        ("Rome LOC\nand O\n", ["Rome", "and"]),
+        ("Rome ?\nand ?\n", ["Rome", "and"]),
+    ],
+)
+def test_after_training_on_tabs_bare_words_may_hold_spaces(tmp_path, text, words):
+    recipe, _, [tags] = WordRecipe.learn(read(tmp_path, "San Jose\tLOC\nand\tO\n"))
+    (tmp_path / "new.txt").write_text(text)
+    assert recipe._read(tmp_path / "new.txt", tags).column(1) == [words]
