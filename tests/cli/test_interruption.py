@@ -64,9 +64,11 @@ def test_a_finished_trial_is_saved_if_nothing_better_came(monkeypatch, number):
 
 
 def test_a_finished_trial_beats_a_last_fit_that_is_still_worse(monkeypatch):
-    monkeypatch.setattr(progress, "_describe", press)
-    lopsided = {"class_weight": {"0": 1e3, "1": 1e-3, "2": 1e-3, "3": 1e-3}}
-    before_fit(monkeypatch, 3, lambda svm: svm.set_params(verbose=True, **lopsided))
+    def stop_after_one_round(svm):
+        svm.set_params(verbose=True)
+        monkeypatch.setattr(progress, "_describe", press)
+
+    before_fit(monkeypatch, 3, stop_after_one_round)
     fit("-C", "1,10")
     assert qm.load("model").status_ == "optimal"
 
