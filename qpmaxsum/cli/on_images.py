@@ -172,6 +172,6 @@ def _tints(estimator: Any) -> Array:
     style, classes = estimator.recipe_.style, estimator.classes_
     if style.has_colour_labels or style.mode == "P":
         key = style.image(np.arange(len(classes))[None], classes)
-        return np.asarray(key.convert("RGB"))[0]
+        return np.asarray(key.convert("RGBA"))[0, :, :3]
     strong_then_pale = np.array(colormaps["tab20"](np.r_[0:20:2, 1:20:2]))[:, :3]
     return 255 * strong_then_pale[classes.argsort().argsort() % 20]

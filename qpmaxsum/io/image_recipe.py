@@ -17,6 +17,7 @@ from qpmaxsum._checks import check_count
 from qpmaxsum.cluster.places import InThisProcess
 from qpmaxsum.io.files import PathLike
 from qpmaxsum.io.images import colours, match_images, open_upright
+from qpmaxsum.io.mask_checks import count_slopes, warn_of_one_label, warn_of_smoothing
 from qpmaxsum.io.masks import MAX_LABELS, Mask, MaskStyle
 from qpmaxsum.maxsum.graphs import grid_edges
 from qpmaxsum.model.samples import Sample
@@ -83,7 +84,9 @@ class ImageRecipe:
         keys = [key for own in place.fetch(_keys, albums) for key in own]
         style = MaskStyle.of(keys)
         void = None if void is None else style.label(void)
+        warn_of_smoothing(keys, style, void)
         labels = _find_labels(keys, style, void)
+        warn_of_one_label(labels.tolist(), void)
         if pixels is None and (fewer := _default_pixels(len(pairs), len(labels))) < limit:
             limit = fewer
             albums = place.keep(partial(_read_shrunk, pixels=limit), place.split(pairs))
@@ -143,7 +146,7 @@ def _read_shrunk(pairs: list[tuple[Path, Path]], pixels: int) -> Album:
     album = []
     for image_path, mask_path in pairs:
         image, mask = read_pair(image_path, mask_path)
-        size = working_size(image, pixels)
+        size, mask = working_size(image, pixels), replace(mask, slopes=count_slopes(mask))
         album.append((colours(image, size, image_path), mask.resized(size)))
     return album
 
