@@ -15,7 +15,7 @@ from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.answers import Answers, Decoder
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.model.dataset import Batch
-from qpmaxsum.model.features import Ragged
+from qpmaxsum.model.features import Ragged, column_type
 from qpmaxsum.model.parametrisation import Weights
 
 MAX_ENUMERATED = 10_000
@@ -49,9 +49,19 @@ class Margin:
         return self.batch.graphs.label_start[:-1] + self.truth
 
     @cached_property
-    def true_pairs(self) -> IntArray:
-        """The truth's entries in `tables`."""
-        return self.batch.graphs.table_entries(self.truth)
+    def true_pairs(self) -> tuple[IntArray, FloatArray]:
+        """The entries of `tables` that the truth's quality adds up, and the weight of each."""
+        graphs = self.batch.graphs
+        entries, mixture = graphs.table_entries(self.truth), graphs.mixture
+        if mixture is None:
+            return entries, np.ones(len(entries))
+        places = np.repeat(entries % mixture.size, np.diff(mixture.start))
+        return mixture.size * mixture.source.astype(np.int64) + places, mixture.weight
+
+    def true_quality(self, unary: FloatArray, tables: FloatArray) -> float:
+        """The sum over the examples of F(y*)."""
+        entries, weights = self.true_pairs
+        return float(unary[self.true_labels].sum() + tables[entries] @ weights)
 
     def slacks_at_zero(self) -> FloatArray:
         return segment_sums(self._worst[self.truth], self.batch.graphs.node_start)
@@ -82,13 +92,9 @@ class Margin:
     def labeling_rows(self, labels: IntArray) -> Rows:
         """Each example's row for its part of `labels`."""
         graphs = self.batch.graphs
-        unary, tables = (
-            Ragged(
-                np.zeros_like(start), np.empty(2 * start[-1], np.uint32), np.empty(2 * start[-1])
-            )
-            for start in (graphs.node_start, graphs.edge_start)
-        )
-        _swap(graphs, self.truth, labels, unary, tables)
+        unary = _room_for_swaps(graphs.node_start, graphs.label_start[-1])
+        tables = _room_for_swaps(graphs.edge_start, graphs.table_start[-1])
+        _swap(graphs.unmixed, self.truth, labels, unary, tables)
         return self._rows(unary.trimmed(), tables.trimmed())
 
     def prices(self, C: FloatArray) -> FloatArray:
@@ -114,10 +120,10 @@ class Margin:
         labels, pairs = map(np.flatnonzero, np.split(difference, [n_unary]))
         label_start = np.searchsorted(labels, self._sample_start)
         pair_start = np.searchsorted(pairs, graphs.pair_start[graphs.edge_start])
-        entries = polytope.pair_entries(graphs)[pairs]
+        entries = polytope.pair_entries(graphs)[pairs].astype(column_type(graphs.table_start[-1]))
         return self._rows(
             Ragged(label_start, labels.astype(np.uint32), difference[labels]),
-            Ragged(pair_start, entries.astype(np.uint32), difference[n_unary + pairs]),
+            Ragged(pair_start, entries, difference[n_unary + pairs]),
         )
 
     def _rows(self, unary: Ragged, tables: Ragged) -> Rows:
@@ -138,6 +144,11 @@ class Margin:
         )
         factored = local.to_csr(width) if self._is_factored else rows.factored
         return replace(rows, factored=factored, rival=rival.to_csr(width))
+
+
+def _room_for_swaps(factor_start: IntArray, width: int) -> Ragged:
+    size = 2 * factor_start[-1]
+    return Ragged(np.zeros_like(factor_start), np.empty(size, column_type(width)), np.empty(size))
 
 
 @kernel

@@ -10,8 +10,9 @@ from qpmaxsum.constraints.rows import Rows
 from qpmaxsum.constraints.working_set import STRICTLY_TRIVIAL
 from qpmaxsum.maxsum.access import at_node
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
+from qpmaxsum.maxsum.mixture import Mixture, mix
 from qpmaxsum.model.dataset import Batch
-from qpmaxsum.model.features import Ragged
+from qpmaxsum.model.features import Ragged, column_type
 from qpmaxsum.model.parametrisation import Weights
 
 MAX_ENUMERATED = 5_000_000
@@ -42,7 +43,12 @@ class StrictlyTrivial:
         graphs, true = self.batch.graphs, self._true
         rivals, leads = np.zeros(len(true), dtype=np.int64), np.full(len(true), np.inf)
         potentials = weights.potentials[self._potentials].reshape(-1, 2, self.n_labels)
-        _scan(graphs, *self.batch.qualities(weights), potentials, true, rivals, leads)
+        unary, tables = self.batch.qualities(weights)
+        problem, scratch = (
+            (graphs.unmixed, graphs.mixture, unary, tables),
+            np.empty(self.n_labels**2),
+        )
+        _scan(*problem, potentials, true, scratch, rivals, leads)
         violated = self._by_example[leads[self._by_example] < 1]
         slacks = np.zeros(graphs.n_graphs)
         np.maximum.at(slacks, self._example[violated], 1 - leads[violated])
@@ -94,23 +100,30 @@ class StrictlyTrivial:
 def _differences(has_terms: np.ndarray, columns: IntArray) -> Ragged:
     """+1 and −1 in two columns, for the rows that have terms."""
     signs = np.tile([1.0, -1.0], len(columns))
-    return Ragged(offsets(2 * has_terms), columns.ravel().astype(np.uint32), signs)
+    columns = columns.ravel().astype(column_type(columns.max(initial=0) + 1))
+    return Ragged(offsets(2 * has_terms), columns, signs)
 
 
 @kernel
 def _scan(
     graphs: Graphs,
+    mixture: Mixture | None,
     unary: FloatArray,
     tables: FloatArray,
     potentials: FloatArray,
     true: IntArray,
+    scratch: FloatArray,
     rivals: IntArray,
     leads: FloatArray,
 ) -> None:
     """Find each transformed factor's strongest rival, and the truth's lead. It changes `unary`."""
     n_nodes, size = len(graphs.label_start) - 1, potentials.shape[2]
     for edge in range(len(graphs.edges)):
-        table, factor = tables[graphs.table_start[graphs.edge_table[edge]] :], n_nodes + edge
+        table, factor = scratch, n_nodes + edge
+        if mixture is None:
+            table = tables[graphs.table_start[graphs.edge_table[edge]] :]
+        else:
+            mix(mixture, tables, graphs.edge_table[edge], scratch)
         first, second = potentials[edge, 0], potentials[edge, 1]
         own = table[true[factor]] + first[true[factor] // size] + second[true[factor] % size]
         for row in range(size):

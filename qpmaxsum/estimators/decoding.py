@@ -24,9 +24,12 @@ def decode_with_proofs(
     data: Dataset, model: Parametrisation, weights: Weights, oracle: str, threads: int
 ) -> tuple[IntArray, BoolArray]:
     def decode_batch(batch: Batch) -> tuple[IntArray, BoolArray]:
-        qualities = batch.qualities(weights)
-        answers = ORACLES[oracle](batch.graphs, batch.samples.start).solve(*qualities)
-        return answers.labels, answers.are_optimal(batch.graphs, *qualities)
+        graphs, (unary, tables) = batch.graphs, batch.qualities(weights)
+        answers = ORACLES[oracle](graphs, batch.samples.start).solve(unary, tables)
+        if (closed := answers.upper_bounds <= answers.values).all():
+            return answers.labels, closed
+        tables = graphs.written_out(tables, f"oracle {oracle!r}")
+        return answers.labels, answers.are_optimal(graphs.unmixed, unary, tables)
 
     parts = map_in_threads(decode_batch, data.batches(model), threads)
     labels, proved = map(np.concatenate, zip(*parts, strict=True))

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray, offsets
-from qpmaxsum._clock import now
 from qpmaxsum._kernel import kernel
 from qpmaxsum.constraints.margin import Margin
 from qpmaxsum.constraints.rows import Rows
@@ -18,7 +17,9 @@ from qpmaxsum.constraints.working_set import MARGIN
 from qpmaxsum.learning.task import Task
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.answers import Answers
+from qpmaxsum.maxsum.mixture import Mixture
 from qpmaxsum.model.features import Ragged, add_row, dot_row
+from qpmaxsum.oracles.deadline import check_deadline, in_time
 from qpmaxsum.oracles.tree import Tree, cycle_counts
 
 _ONE = np.ones(1, dtype=bool)
@@ -27,17 +28,16 @@ _ONE = np.ones(1, dtype=bool)
 class Example:
     """A margin family of one example, with the algebra of its rows."""
 
-    def __init__(self, margin: Margin, C: float, is_forest: bool, blank: FloatArray) -> None:
+    def __init__(
+        self, margin: Margin, C: float, is_forest: bool, blank: FloatArray, deadline: float
+    ) -> None:
         self.margin, self.C, self.graph = margin, C, margin.batch.graphs
         self.loss, model = margin.loss, margin.batch.parametrisation
-        self._model, self._blank = model, blank
-        self._features, self._table_features = (
-            Ragged.of(margin.batch.features),
-            margin.batch.table_features,
-        )
+        self._model, self._blank, self._deadline = model, blank, deadline
+        self._features = Ragged.of(margin.batch.features)
         self._nodes, self._tables = slice(1, 1 + len(self.loss)), slice(1 + len(self.loss), None)
         self.size = 1 + len(self.loss) + model.n_pairwise
-        self._is_plain = self._table_features is None and model.pairwise == "full"
+        self._is_plain = model.pairwise == "full"
         self._tree = Tree(self.graph) if is_forest else None
         self._answers = Answers(margin.truth.copy(), np.empty(1), np.empty(1))
 
@@ -50,12 +50,7 @@ class Example:
     def qualities(self, slope: FloatArray, augmented: bool = True) -> tuple[FloatArray, FloatArray]:
         """The oracle's `unary` and `tables` at the weights of `slope`, by default with the loss."""
         unary, tables = augmented * self.loss - slope[self._nodes], -slope[self._tables]
-        if not self._is_plain:
-            tables = self._model.untied_tables(tables)
-            if self._table_features is not None:
-                by_feature = tables.reshape(self._model.n_edge_features, -1)
-                tables = (self._table_features @ by_feature).ravel()
-        return unary, tables
+        return unary, self._model.untied_tables(tables)
 
     def rival(self, slope: FloatArray, augmented: bool = True) -> FloatArray:
         """The row of the oracle's answer."""
@@ -63,7 +58,8 @@ class Example:
         if self._tree is not None:
             self._tree.fill(*qualities, _ONE, self._answers, np.inf)
             return self._labeling_row(self._answers.labels, len(qualities[1]))
-        answers = self.margin.oracle.solve(*qualities)
+        answers = self.margin.oracle.solve(*qualities, self._deadline)
+        check_deadline(self._deadline)
         if self.margin.relaxed and answers.marginals is not None:
             return self.row(*polytope.summed_by_table(self.graph, answers.marginals))
         return self._labeling_row(answers.labels, len(qualities[1]))
@@ -72,21 +68,20 @@ class Example:
         """The row of marginals that are laid out like `unary` and `tables`."""
         row = np.concatenate([[self.loss @ nodes], -nodes, -tables])
         row[1 + self.margin.true_labels] += 1
-        np.add.at(row, self._tables.start + self.margin.true_pairs, 1)
+        np.add.at(row[self._tables], *self.margin.true_pairs)
         return self._in_parameters(row)
 
     def _labeling_row(self, labels: IntArray, n_entries: int) -> FloatArray:
         row, graph = np.zeros(self._tables.start + n_entries), self.graph
-        _fill_row(graph.edges, graph.edge_table, self.margin.truth, labels, self.loss, row)
+        _fill_row(
+            graph.edges, graph.edge_table, graph.mixture, self.margin.truth, labels, self.loss, row
+        )
         return self._in_parameters(row)
 
     def _in_parameters(self, row: FloatArray) -> FloatArray:
         if self._is_plain:
             return row
-        tables = row[self._tables]
-        if self._table_features is not None:
-            tables = self._table_features.T @ tables.reshape(-1, self._model.n_labels**2)
-        return np.append(row[: self._tables.start], self._model.tied_tables(tables.ravel()))
+        return np.append(row[: self._tables.start], self._model.tied_tables(row[self._tables]))
 
     def norm(self, row: FloatArray) -> float:
         """‖z‖²."""
@@ -98,30 +93,25 @@ class Example:
 
 
 class ExampleList(list[Example]):
-    """All of a task's examples."""
+    """All of a task's examples. Making them and using them raises TimeoutError at the deadline."""
 
-    def __init__(self, task: Task) -> None:
-        batches = [margin.batch for margin in task.margins]
-        forests = np.concatenate([cycle_counts(batch.graphs) == 0 for batch in batches])
-        blank = np.zeros(task.model.n_features)
-        super().__init__(
-            Example(task.part(j, j + 1), C, forests[j], blank)
-            for j, C in enumerate(task.examples.C.tolist())
-        )
-        self._model = task.model
+    def __init__(self, task: Task, deadline: float = np.inf) -> None:
+        self._model, self._deadline = task.model, deadline
+        blank, C = np.zeros(task.model.n_features), task.examples.C.tolist()
+        for margin in task.margins:
+            forests = (cycle_counts(margin.batch.graphs) == 0).tolist()
+            for j, is_forest in in_time(enumerate(forests, margin.batch.samples.start), deadline):
+                self.append(Example(task.part(j, j + 1), C[j], is_forest, blank, deadline))
 
-    def shuffled(
-        self, random: np.random.Generator, deadline: float
-    ) -> Iterator[tuple[int, Example]]:
-        """One pass. Raises TimeoutError at the deadline."""
-        for j in random.permutation(len(self)).tolist():
-            if now() > deadline:
-                raise TimeoutError
+    def shuffled(self, random: np.random.Generator) -> Iterator[tuple[int, Example]]:
+        """One pass."""
+        for j in in_time(random.permutation(len(self)).tolist(), self._deadline):
             yield j, self[j]
 
     def as_rows(self, rows: Sequence[FloatArray]) -> Rows:
         """One row for each example, for a working set."""
         nodes = _stacked([row[each._nodes] for each, row in zip(self, rows, strict=True)])
+        check_deadline(self._deadline)
         tables = _stacked([row[each._tables] for each, row in zip(self, rows, strict=True)])
         shifted = tables.data, tables.indices + np.int32(self._model.n_unary), tables.indptr
         direct = sparse.csr_array(shifted, shape=(len(rows), self._model.size))
@@ -156,6 +146,7 @@ def _fill_slope(
 def _fill_row(
     edges: IntArray,
     edge_table: IntArray,
+    mixture: Mixture | None,
     truth: IntArray,
     labels: IntArray,
     loss: FloatArray,
@@ -166,10 +157,19 @@ def _fill_row(
         row[0] += loss[node * size + labels[node]]
         row[1 + node * size + truth[node]] += 1
         row[1 + node * size + labels[node]] -= 1
+    tables = row[1 + len(loss) :]
     for edge in range(len(edges)):
-        table = row[1 + len(loss) + edge_table[edge] * size * size :]
-        table[truth[edges[edge, 0]] * size + truth[edges[edge, 1]]] += 1
-        table[labels[edges[edge, 0]] * size + labels[edges[edge, 1]]] -= 1
+        first, second, table = edges[edge, 0], edges[edge, 1], edge_table[edge]
+        true, used = truth[first] * size + truth[second], labels[first] * size + labels[second]
+        if true == used:
+            continue
+        if mixture is None:
+            tables[table * size * size + true] += 1
+            tables[table * size * size + used] -= 1
+        else:
+            for term in range(mixture.start[table], mixture.start[table + 1]):
+                tables[mixture.source[term] * size * size + true] += mixture.weight[term]
+                tables[mixture.source[term] * size * size + used] -= mixture.weight[term]
 
 
 @kernel

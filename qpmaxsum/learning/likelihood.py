@@ -1,9 +1,11 @@
 """Smooth losses of the distribution p(y | x) ∝ exp F(y), and their minimisation by L-BFGS."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import logsumexp
 
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._clock import now
@@ -25,35 +27,56 @@ class SmoothObjective:
         self.task, self.loss, self.C = task, loss, float(task.examples.C[0])
         self._parts = [(m, SumProduct(m.batch.graphs, m.batch.samples.start)) for m in task.margins]
 
-    def __call__(self, weights: FloatArray) -> tuple[float, FloatArray]:
+    def __call__(self, weights: FloatArray, deadline: float = np.inf) -> tuple[float, FloatArray]:
+        """Raises TimeoutError at the deadline."""
         expanded, term = (
             self.task.model.expand(weights),
             _risk if self.loss == "risk" else self._log,
         )
-        terms = map_in_threads(lambda part: term(*part, expanded), self._parts, self.task.threads)
+        terms = map_in_threads(
+            lambda part: term(*part, expanded, deadline), self._parts, self.task.threads
+        )
         value, gradient = (self.C * sum(each) for each in zip(*terms, strict=True))
         return float(weights @ weights / 2 + value), weights + gradient
 
+    def value(self, weights: FloatArray) -> float:
+        """The objective alone. At w = 0 the nodes are independent, so no messages are passed."""
+        if weights.any():
+            return self(weights)[0]
+        total, n_labels = 0.0, self.task.model.n_labels
+        for margin in self.task.margins:
+            if self.loss == "softmax_margin":
+                total += logsumexp(margin.loss.reshape(-1, n_labels), axis=1).sum()
+            elif self.loss == "risk":
+                total += margin.loss.sum() / n_labels
+            else:
+                total += len(margin.truth) * np.log(n_labels)
+        return float(self.C * total)
+
     def _log(
-        self, margin: Margin, oracle: SumProduct, weights: Weights
+        self, margin: Margin, oracle: SumProduct, weights: Weights, deadline: float
     ) -> tuple[float, FloatArray]:
         """log Σ_y exp F(y) − F(y*), whose gradient is the expected Ψ less the true one."""
         unary, tables = margin.batch.qualities(weights)
-        true_quality = unary[margin.true_labels].sum() + tables[margin.true_pairs].sum()
+        true_quality = margin.true_quality(unary, tables)
         if self.loss == "softmax_margin":
             unary += margin.loss
-        log_partitions, nodes, pairs = oracle.marginals(unary, tables)
+        log_partitions, nodes, pairs = oracle.marginals(unary, tables, deadline)
         nodes[margin.true_labels] -= 1
-        pairs -= np.bincount(margin.true_pairs, minlength=len(pairs))
+        pairs -= np.bincount(*margin.true_pairs, minlength=len(pairs))
         return log_partitions.sum() - true_quality, margin.batch.adjoint(nodes, pairs)
 
 
-def _risk(margin: Margin, oracle: SumProduct, weights: Weights) -> tuple[float, FloatArray]:
+def _risk(
+    margin: Margin, oracle: SumProduct, weights: Weights, deadline: float
+) -> tuple[float, FloatArray]:
     """The expected loss. Its gradient, the covariance of L and Ψ, is how the expected Ψ moves when
     L is added to the qualities. A central difference gives that to about ten digits."""
     unary, tables = margin.batch.qualities(weights)
     nudge = _NUDGE / (margin.loss.max() or 1.0)
-    up, down = (oracle.marginals(unary + sign * nudge * margin.loss, tables) for sign in (1, -1))
+    up, down = (
+        oracle.marginals(unary + sign * nudge * margin.loss, tables, deadline) for sign in (1, -1)
+    )
     covariance = margin.batch.adjoint(up.nodes - down.nodes, up.tables - down.tables) / (2 * nudge)
     return float(margin.loss @ (up.nodes + down.nodes)) / 2, covariance
 
@@ -61,11 +84,12 @@ def _risk(margin: Margin, oracle: SumProduct, weights: Weights) -> tuple[float, 
 def offer_log_optimum(risk: SmoothObjective, bounds: Certificate) -> None:
     """A start for the risk, which from zero settles where rare labels are never predicted."""
     log, zero = SmoothObjective(risk.task, "log"), np.zeros(risk.task.model.size)
-    first = Primal(zero, log(zero)[0])
+    first = Primal(zero, log.value(zero))
     rough = Certificate(first, bounds.working_set, _START_GAP, bounds.max_iter, bounds.deadline)
     minimise(log, rough, lambda _: None)
     bounds.oracle_calls += rough.oracle_calls
-    bounds.offer_primal(rough.best.weights, risk(rough.best.weights)[0])
+    # This one evaluation may pass the deadline, or all that was learned so far would be lost.
+    bounds.offer_primal(rough.best.weights, risk.value(rough.best.weights))
 
 
 def minimise(
@@ -82,7 +106,7 @@ def minimise(
     def evaluate(weights: FloatArray) -> tuple[float, FloatArray]:
         nonlocal is_stationary
         with bounds.timing("oracle"):
-            value, gradient = objective(weights)
+            value, gradient = objective(weights, bounds.deadline)
         bounds.oracle_calls += objective.task.n_samples * (1 if is_convex else 2)
         bounds.offer_primal(weights.copy(), value)
         most_gain = float(gradient @ gradient) / 2
@@ -97,13 +121,14 @@ def minimise(
             raise StopIteration
 
     unlimited = {"maxiter": 10**9, "maxfun": 10**9, "ftol": 0.0, "gtol": 0.0}
-    minimize(
-        evaluate,
-        bounds.best.weights,
-        jac=True,
-        method="L-BFGS-B",
-        callback=close_round,
-        options=unlimited,
-    )
+    with suppress(TimeoutError):
+        minimize(
+            evaluate,
+            bounds.best.weights,
+            jac=True,
+            method="L-BFGS-B",
+            callback=close_round,
+            options=unlimited,
+        )
     if bounds.status is None:
         report(bounds.close_round(0, "converged" if is_stationary and not is_convex else "stalled"))

@@ -33,8 +33,8 @@ def step(example: Example, rule: Rule, state: State, oracle: SumProduct | None) 
     else:
         unary, tables = example.qualities(slope, augmented=False)
         log_partition, nodes, pairs = oracle.marginals(unary, tables)
-        row, margin = example.row(nodes, pairs), example.margin
-        loss = log_partition[0] - unary[margin.true_labels].sum() - tables[margin.true_pairs].sum()
+        row = example.row(nodes, pairs)
+        loss = log_partition[0] - example.margin.true_quality(unary, tables)
     if rule.is_fixed:
         size = 1.0
     elif rule.loss == "perceptron" and not state.weights.any():

@@ -52,11 +52,15 @@ def argmax(values: FloatArray) -> int:
 def max_product(
     graphs: Graphs, tables: FloatArray, end: int, scores: FloatArray, message: FloatArray
 ) -> None:
-    """message[y'] = max_y scores[y] + g(y, y'), with y at this end of the edge.
+    """message[y'] = max_y scores[y] + g(y, y'), with y at this end of the edge."""
+    max_product_at(tables, graphs.table_start[graphs.edge_table[end >> 1]], end, scores, message)
 
-    Both cases read the table row by row, so that the inner loop vectorises.
-    """
-    start = graphs.table_start[graphs.edge_table[end >> 1]]
+
+@kernel
+def max_product_at(
+    tables: FloatArray, start: int, end: int, scores: FloatArray, message: FloatArray
+) -> None:
+    """`max_product` by the table at `start`, which is read row by row so that loops vectorise."""
     if end & 1:
         for other in range(len(message)):
             row = tables[start + other * len(scores) :]

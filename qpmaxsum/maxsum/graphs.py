@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike
 
 from qpmaxsum._arrays import Array, FloatArray, IntArray, offsets, owner_of
 from qpmaxsum._kernel import kernel
+from qpmaxsum.maxsum.mixture import Mixture, mixed_entry
+
+MAX_WRITTEN_OUT = 500_000_000
 
 
 class Graphs(NamedTuple):
@@ -15,6 +18,9 @@ class Graphs(NamedTuple):
     Nodes and edges are numbered across the batch. `unary[label_start[t] + y]` is q_t(y).
     Edge e uses table `edge_table[e]`, stored row by row in `tables` from its `table_start`,
     so edges that share a table store it once.
+
+    With a `mixture`, `tables` holds only the shared tables that the edges' own are mixed from.
+    `table_start` then describes what `written_out` returns, which `unmixed` graphs read.
     """
 
     node_start: IntArray
@@ -24,6 +30,11 @@ class Graphs(NamedTuple):
     edge_table: IntArray
     table_start: IntArray
     table_width: IntArray
+    mixture: Mixture | None = None
+
+    @property
+    def unmixed(self) -> "Graphs":
+        return self if self.mixture is None else self._replace(mixture=None)
 
     @property
     def n_graphs(self) -> int:
@@ -59,22 +70,48 @@ class Graphs(NamedTuple):
             edge_table=self.edge_table[edges],
         )
 
+    def written_out(self, tables: FloatArray, needed_by: str) -> FloatArray:
+        """The `tables` of the `unmixed` graphs. An error names who they are `needed_by`."""
+        if self.mixture is None:
+            return tables
+        if self.table_start[-1] > MAX_WRITTEN_OUT:
+            raise ValueError(
+                f"{needed_by} needs a table of its own for each of {len(self.edges):,} edges, "
+                f"which is {self.table_start[-1]:,} entries, and the limit is "
+                f"{MAX_WRITTEN_OUT:,}: use one-hot edge features, or smaller samples. To fit and "
+                "predict on chains and forests, oracle='auto' needs no such tables"
+            )
+        return self.mixture.mixed(tables, np.arange(len(self.table_width)))
+
+    def as_shared(self, coefficients: FloatArray) -> FloatArray:
+        """The adjoint of `written_out`: coefficients of its result, as those of `tables`."""
+        if self.mixture is None:
+            return coefficients
+        sums = np.zeros(self.mixture.n_shared * self.mixture.size)
+        self.mixture.add_to_shared(coefficients, np.arange(len(self.table_width)), sums)
+        return sums
+
     def table_entries(self, labels: IntArray) -> IntArray:
-        """Where in `tables` each edge's pair of labels lies."""
+        """Where in the written-out `tables` each edge's pair of labels lies."""
         first, second = labels[self.edges[:, 0]], labels[self.edges[:, 1]]
         table = self.edge_table
         return self.table_start[table] + first * self.table_width[table] + second
 
     def qualities(self, unary: FloatArray, tables: FloatArray, labels: IntArray) -> FloatArray:
         """The quality of each graph's labeling."""
-        qualities = np.empty(self.n_graphs)
-        _sum_qualities(self, unary, tables, np.ascontiguousarray(labels, np.int64), qualities)
+        qualities, labels = np.empty(self.n_graphs), np.ascontiguousarray(labels, np.int64)
+        _sum_qualities(self.unmixed, self.mixture, unary, tables, labels, qualities)
         return qualities
 
 
 @kernel
 def _sum_qualities(
-    graphs: Graphs, unary: FloatArray, tables: FloatArray, labels: IntArray, qualities: FloatArray
+    graphs: Graphs,
+    mixture: Mixture | None,
+    unary: FloatArray,
+    tables: FloatArray,
+    labels: IntArray,
+    qualities: FloatArray,
 ) -> None:
     for graph in range(len(qualities)):
         total = 0.0
@@ -82,12 +119,13 @@ def _sum_qualities(
             total += unary[graphs.label_start[node] + labels[node]]
         for edge in range(graphs.edge_start[graph], graphs.edge_start[graph + 1]):
             # Unsigned indices spare each access a test for wrapping around.
-            table, ends = (
-                np.uint64(graphs.edge_table[np.uint64(edge)]),
-                graphs.edges[np.uint64(edge)],
-            )
-            row = graphs.table_start[table] + labels[np.uint64(ends[0])] * graphs.table_width[table]
-            total += tables[np.uint64(row + labels[np.uint64(ends[1])])]
+            table, ends = graphs.edge_table[np.uint64(edge)], graphs.edges[np.uint64(edge)]
+            row = labels[np.uint64(ends[0])] * graphs.table_width[np.uint64(table)]
+            place = row + labels[np.uint64(ends[1])]
+            if mixture is None:
+                total += tables[np.uint64(graphs.table_start[np.uint64(table)] + place)]
+            else:
+                total += mixed_entry(mixture, tables, table, place)
         qualities[graph] = total
 
 

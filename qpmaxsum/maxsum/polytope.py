@@ -8,7 +8,28 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray, owners, ranks, segment_maxima, segment_sums
+from qpmaxsum._kernel import kernel
+from qpmaxsum.maxsum.access import add_to
 from qpmaxsum.maxsum.graphs import Graphs
+
+MAX_PAIRS = 250_000_000
+
+
+def _checked_pair_start(graphs: Graphs) -> IntArray:
+    """`pair_start`, for a function that is about to make arrays with an entry for each pair."""
+    start = graphs.pair_start
+    if start[-1] > MAX_PAIRS:
+        raise ValueError(
+            f"θ, the LP and the pair marginals have an entry for each pair of labels of each of "
+            f"{len(graphs.edges):,} edges. That is {start[-1]:,} pairs, and the limit is "
+            f"{MAX_PAIRS:,}: use a smaller problem, or solve this one with oracle='auto'"
+        )
+    return start
+
+
+def n_entries(graphs: Graphs) -> IntArray:
+    """The length of each graph's θ."""
+    return np.diff(graphs.label_start[graphs.node_start] + graphs.pair_start[graphs.edge_start])
 
 
 def factor_start(graphs: Graphs) -> IntArray:
@@ -16,21 +37,21 @@ def factor_start(graphs: Graphs) -> IntArray:
 
 
 def pair_entries(graphs: Graphs) -> IntArray:
-    """For each pair in θ, where its quality lies in `tables`."""
-    start = graphs.pair_start
+    """For each pair in θ, where its quality lies in the written-out `tables`."""
+    start = _checked_pair_start(graphs)
     return np.repeat(graphs.table_start[graphs.edge_table], np.diff(start)) + ranks(start)
 
 
 def pair_ends(graphs: Graphs) -> tuple[IntArray, IntArray]:
     """For each pair in θ, the entries of its two labels."""
-    edge = owners(graphs.pair_start)
+    edge = owners(_checked_pair_start(graphs))
     first, second = np.divmod(ranks(graphs.pair_start), graphs.table_width[graphs.edge_table[edge]])
     label_start = graphs.label_start[graphs.edges[edge]]
     return label_start[:, 0] + first, label_start[:, 1] + second
 
 
 def flat_qualities(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray:
-    """θ, with a copy of a shared table for each of its edges."""
+    """θ, from written-out `tables`, with a copy of a shared one for each of its edges."""
     return np.concatenate([unary, tables[pair_entries(graphs)]])
 
 
@@ -40,6 +61,7 @@ def with_own_tables(graphs: Graphs) -> Graphs:
         edge_table=np.arange(len(graphs.edges)),
         table_start=graphs.pair_start,
         table_width=graphs.table_width[graphs.edge_table],
+        mixture=None,
     )
 
 
@@ -71,8 +93,20 @@ def indicator(graphs: Graphs, labels: IntArray) -> FloatArray:
 
 def summed_by_table(graphs: Graphs, beta: FloatArray) -> tuple[FloatArray, FloatArray]:
     """β laid out like `unary` and `tables`."""
-    nodes, pairs = np.split(beta, [graphs.label_start[-1]])
-    return nodes, np.bincount(pair_entries(graphs), pairs, graphs.table_start[-1]).astype(float)
+    n_labels, sums = graphs.label_start[-1], np.zeros(graphs.table_start[-1])
+    _sum_by_table(graphs.edge_table, graphs.table_start, beta[n_labels:], sums)
+    return beta[:n_labels], graphs.as_shared(sums)
+
+
+@kernel
+def _sum_by_table(
+    edge_table: IntArray, table_start: IntArray, pairs: FloatArray, sums: FloatArray
+) -> None:
+    at = 0
+    for table in edge_table:
+        own = sums[table_start[table] : table_start[table + 1]]
+        add_to(own, pairs[at:])
+        at += len(own)
 
 
 def into_polytope(graphs: Graphs, masses: FloatArray) -> FloatArray:
@@ -108,7 +142,7 @@ def heights(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray
 
 def transformation_matrix(graphs: Graphs) -> sparse.csr_array:
     """R of [4]: a potential leaves its node's label and joins each pair that holds the label."""
-    potential_start, pair_start = graphs.potential_start, graphs.pair_start
+    potential_start, pair_start = graphs.potential_start, _checked_pair_start(graphs)
     n_labels, n_pairs, n_potentials = graphs.label_start[-1], pair_start[-1], potential_start[-1]
     end_nodes = graphs.edges.ravel()[owners(potential_start)]
     from_nodes = sparse.csr_array(
@@ -130,5 +164,6 @@ def transformation_matrix(graphs: Graphs) -> sparse.csr_array:
 
 def factor_matrix(graphs: Graphs) -> sparse.csr_array:
     """The matrix that sums β over each factor. Its first `n_nodes` rows are the nodes'."""
+    _checked_pair_start(graphs)
     start = factor_start(graphs)
     return sparse.csr_array((np.ones(start[-1]), np.arange(start[-1]), start))

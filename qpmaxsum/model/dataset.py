@@ -11,6 +11,7 @@ from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.maxsum.mixture import Mixture
 from qpmaxsum.model.features import Matrix, Ragged, fold, multiply
 from qpmaxsum.model.parametrisation import Parametrisation, Weights
 
@@ -18,35 +19,33 @@ from qpmaxsum.model.parametrisation import Parametrisation, Weights
 # let the clock and Ctrl-C be heard. Its size never depends on the number of threads.
 _FACTORS_PER_BATCH = 2**15
 _QUALITIES_PER_BATCH = 2**22
+# A sample that fills this many batches stands alone, so that what another needs never costs it.
+_BATCHES_IN_A_LARGE_SAMPLE = 4
+
+MAX_UNARY_QUALITIES = 500_000_000
 
 
 @dataclass(frozen=True)
 class Batch:
     """Consecutive samples as one batch of graphs.
 
-    `table_features` has a row for each table of `graphs`. It is None if the tables are the
-    weights' own.
+    Its `tables` are always the weights' own. Real-valued edge features are the graphs' `mixture`.
     """
 
     samples: slice
     nodes: slice
     graphs: Graphs
     features: Matrix
-    table_features: sparse.csr_array | None
     parametrisation: Parametrisation
 
     def qualities(self, weights: Weights) -> tuple[FloatArray, FloatArray]:
         """The `unary` and `tables` that oracles read."""
-        unary, tables = np.empty((self.features.shape[0], len(weights.unary))), weights.tables
+        unary = np.empty((self.features.shape[0], len(weights.unary)))
         if sparse.issparse(self.features):
             multiply(self._rows, weights.unary_by_feature, unary)
         else:
             np.matmul(self.features, weights.unary_by_feature, out=unary)
-        if self.table_features is not None:
-            by_feature = tables.reshape(len(tables), -1)
-            tables = np.empty((self.table_features.shape[0], by_feature.shape[1]))
-            multiply(self._table_rows, by_feature, tables)
-        return unary.ravel(), tables.ravel()
+        return unary.ravel(), weights.tables.ravel()
 
     @cached_property
     def _rows(self) -> Ragged:
@@ -54,21 +53,18 @@ class Batch:
 
     @cached_property
     def _table_rows(self) -> Ragged:
-        if self.table_features is not None:
-            return Ragged.of(self.table_features)
+        if (mixture := self.graphs.mixture) is not None:
+            return Ragged(mixture.start, mixture.source, mixture.weight)
         count = self.parametrisation.n_edge_features
         return Ragged(np.arange(count + 1), np.arange(count, dtype=np.uint32), np.ones(count))
 
     def adjoint(self, unary: FloatArray, tables: FloatArray) -> FloatArray:
         """One linear function of `qualities`, as a dense function of w."""
         model = self.parametrisation
-        by_table = tables.reshape(-1, model.n_labels**2)
-        if self.table_features is not None:
-            by_table = self.table_features.T @ by_table
-        return model.contract(Weights(unary.reshape(-1, model.outputs).T @ self.features, by_table))
+        return model.contract(Weights(unary.reshape(-1, model.outputs).T @ self.features, tables))
 
     def fold(self, unary: Ragged | None, tables: Ragged) -> sparse.csr_array:
-        """Linear functions of `qualities`, as functions of w."""
+        """Linear functions of `unary` and of the written-out tables, as functions of w."""
         model = self.parametrisation
         return model.rows(
             None
@@ -122,7 +118,10 @@ class Dataset:
         qualities = (nodes + edges * model.n_labels) * model.n_labels
         load = np.maximum((nodes + edges) / _FACTORS_PER_BATCH, qualities / _QUALITIES_PER_BATCH)
         cuts = np.searchsorted(load, np.linspace(0, load[-1], int(np.ceil(load[-1])) + 1))
-        for first, stop in pairwise(np.unique(cuts).tolist()):
+        large = np.flatnonzero(
+            np.diff(qualities) > _BATCHES_IN_A_LARGE_SAMPLE * _QUALITIES_PER_BATCH
+        )
+        for first, stop in pairwise(np.unique([*cuts, *large]).tolist()):
             yield self.batch(first, stop, model)
 
     def batch(self, first: int, stop: int, model: Parametrisation) -> Batch:
@@ -130,6 +129,12 @@ class Dataset:
         nodes = slice(*self.node_start[[first, stop]].tolist())
         edges = slice(*edge_start[[0, -1]].tolist())
         node_start = self.node_start[first : stop + 1] - nodes.start
+        if node_start[-1] * model.n_labels > MAX_UNARY_QUALITIES:
+            raise ValueError(
+                f"{node_start[-1]:,} nodes with {model.n_labels:,} labels need "
+                f"{node_start[-1] * model.n_labels:,} qualities at once, from sample {first} on, "
+                f"and the limit is {MAX_UNARY_QUALITIES:,}: use smaller samples"
+            )
         own = self.edge_features[edges]
         shared = not sparse.issparse(own)
         n_tables = model.n_edge_features if shared else own.shape[0]
@@ -141,11 +146,10 @@ class Dataset:
             edge_table=own if shared else np.arange(n_tables),
             table_start=model.n_labels**2 * np.arange(n_tables + 1),
             table_width=np.full(n_tables, model.n_labels),
+            mixture=None if shared else Mixture(*Ragged.of(own), own.shape[1], model.n_labels**2),
         )
         rows = slice(nodes.start // self.nodes_per_row, nodes.stop // self.nodes_per_row)
-        return Batch(
-            slice(first, stop), nodes, graphs, self.features[rows], None if shared else own, model
-        )
+        return Batch(slice(first, stop), nodes, graphs, self.features[rows], model)
 
     def fingerprint(self, *more: Matrix) -> str:
         """A digest of the data and of `more`, to tell whether stored rows still hold."""

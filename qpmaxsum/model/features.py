@@ -42,6 +42,11 @@ class Ragged(NamedTuple):
         return sparse.csr_array(parts, shape=(len(self.start) - 1, width))
 
 
+def column_type(width: int) -> type[np.integer]:
+    """The type of the columns of `fold`'s terms. The narrow one is quicker to divide."""
+    return np.uint32 if width <= 2**32 else np.int64
+
+
 def size_in_bytes(matrix: Matrix | None) -> int:
     if matrix is None:
         return 0

@@ -2,6 +2,8 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from qpmaxsum._arrays import BoolArray, FloatArray
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.graphs import Graphs
@@ -34,6 +36,11 @@ class Auto(Oracle):
     def is_always_exact(self) -> BoolArray:
         """Which graphs are solved exactly whatever their tables."""
         return self._tree.is_forest | self._exhaustive.has_at_most(self.max_labelings)
+
+    def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf) -> Answers:
+        if self.graphs.mixture is not None and self._tree.is_forest.all():
+            return self._tree.solve(unary, tables, deadline)
+        return super().solve(unary, tables, deadline)
 
     def _suits(self, oracle: Oracle, tables: FloatArray) -> BoolArray:
         if oracle is self._exhaustive:

@@ -30,10 +30,13 @@ class Oracle(ABC):
     Attributes:
         is_exact: Whether the labels are optimal wherever `fill` writes no bound. If not, a missing
             bound is the height.
+        reads_mixtures: Whether `fill` takes graphs with a `mixture`. If not, `solve` writes each
+            edge's table out.
     """
 
     name: ClassVar[str]
     is_exact: ClassVar[bool] = False
+    reads_mixtures: ClassVar[bool] = False
 
     def __init__(self, graphs: Graphs, first_sample: int | None = None) -> None:
         self.graphs = graphs
@@ -81,6 +84,10 @@ class Oracle(ABC):
             ValueError: If the method does not apply to a graph.
             RuntimeError: If the method gives a bound below the value of its own labeling.
         """
+        if self.graphs.mixture is not None and not self.reads_mixtures:
+            where = "" if self.first_sample is None else f" on sample {self.first_sample}"
+            tables = self.graphs.written_out(tables, f"oracle {self.name!r}{where}")
+            return self._unmixed.solve(unary, tables, deadline)
         graphs, accepted = self.graphs, self.accepts(tables)
         if not accepted.all():
             graph = int(accepted.argmin())
@@ -118,6 +125,10 @@ class Oracle(ABC):
             )
             labels = slice(graphs.label_start[first], graphs.label_start[stop])
             yield Single(graph, slice(first, stop), (own, unary[labels], tables[entries]))
+
+    @cached_property
+    def _unmixed(self) -> "Oracle":
+        return type(self)(self.graphs.unmixed, self.first_sample)
 
     @cached_property
     def incidence(self) -> Incidence:

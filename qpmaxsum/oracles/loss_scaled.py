@@ -6,6 +6,7 @@ from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, owners, segment_su
 from qpmaxsum._kernel import kernel
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.oracles.deadline import in_time
 from qpmaxsum.oracles.enumeration import MAX_LABELINGS, Labelings, are_small
 
 MAX_STATES = 50_000_000
@@ -42,13 +43,14 @@ class LossScaled:
         self._end_before[graphs.edges.max(axis=1)] = ends
 
     def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf) -> Answers:
-        graphs, labels = self.graphs, self.truth.copy()
+        graphs, labels = self.graphs.unmixed, self.truth.copy()
+        tables = self.graphs.written_out(tables, "rescaling='slack'")
         true_qualities, scratch = (
             graphs.qualities(unary, tables, self.truth),
             np.empty(self._states),
         )
         by_node = unary.reshape(self._loss.shape)
-        for graph in range(graphs.n_graphs):
+        for graph in in_time(range(graphs.n_graphs), deadline):
             nodes = slice(*graphs.node_start[graph : graph + 2])
             if self._is_chain[graph]:
                 steps = self._steps[nodes]

@@ -1,27 +1,56 @@
 """Marginals under p(y) ∝ exp F(y): by message passing on forests, and by enumeration elsewhere."""
 
+from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
-from qpmaxsum._arrays import BoolArray, FloatArray, segment_sums
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, segment_sums
 from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.maxsum.polytope import with_own_tables
 from qpmaxsum.oracles import sum_product_kernels as kernels
+from qpmaxsum.oracles.deadline import check_deadline, in_time
 from qpmaxsum.oracles.enumeration import MAX_LABELINGS, Labelings, are_small
 from qpmaxsum.oracles.tree import Tree
 
 # Probabilities are far quicker than their logarithms. They lose nothing to underflow as long as
 # all of a node's edges together cannot favour a label by more than this.
 _SAFE_LOG_RATIO = 600
+# Mixed tables are written out for a stretch of nodes at a time, with about this many entries.
+# A few stretches are kept between the passes. If there are more, each pass writes them out anew.
+_ENTRIES_PER_STRETCH, _MOST_KEPT_STRETCHES = 2**16, 8
 
 
 class Marginals(NamedTuple):
-    """`nodes` is laid out like `unary`. `tables` sums the pairs of the edges that share a table."""
+    """`nodes` is laid out like `unary`. `tables` sums the pairs, weighted as in the qualities."""
 
     log_partitions: FloatArray
     nodes: FloatArray
     tables: FloatArray
+
+
+class _Stretch(NamedTuple):
+    """Nodes that follow each other in the forests' order, and the edges to their parents."""
+
+    order: IntArray
+    edges: IntArray
+
+
+class _Written:
+    """A stretch with its tables, each `shifted` down by its entry of `tops`."""
+
+    def __init__(self, stretch: _Stretch, tables: FloatArray) -> None:
+        self.order, self.edges = stretch
+        self.tops = tables.max(axis=(1, 2))
+        self.shifted = tables - self.tops[:, None, None]
+
+    @cached_property
+    def factors(self) -> FloatArray:
+        """The exponentials, as they are and transposed."""
+        factors = np.exp(self.shifted)
+        return np.stack([factors, factors.swapaxes(1, 2)], axis=1)
 
 
 def can_sum(graphs: Graphs) -> BoolArray:
@@ -34,46 +63,110 @@ class SumProduct:
     def __init__(self, graphs: Graphs, first_sample: int = 0) -> None:
         self.graphs, self._tree = graphs, Tree(graphs)
         self._loopy = np.flatnonzero(~self._tree.is_forest).tolist()
-        for graph in np.flatnonzero(~self._tree.is_forest & ~are_small(graphs)):
+        out_of_reach = ~self._tree.is_forest & ~are_small(graphs)
+        if out_of_reach.any():
             raise ValueError(
-                f"sample {first_sample + graph} has a cycle and more than {MAX_LABELINGS:,} "
-                "labelings, so its marginals are out of reach: use MaxSumSVM"
+                f"sample {first_sample + out_of_reach.argmax()} has a cycle and more than "
+                f"{MAX_LABELINGS:,} labelings, so its marginals are out of reach: use MaxSumSVM"
             )
         self._most_edges = np.diff(self._tree.incidence.start).max()
         in_forest = np.repeat(self._tree.is_forest, np.diff(graphs.node_start))
         order, self._parent_end = self._tree._rooted
-        self._order = order[in_forest]
+        order, self._edge_table = order[in_forest], graphs.edge_table
+        if graphs.mixture is None:
+            self._stretches = [_Stretch(order, np.arange(len(graphs.edges)))]
+            return
+        self._stretches, self._edge_table = [], np.zeros_like(graphs.edge_table)
+        length = max(_ENTRIES_PER_STRETCH // graphs.mixture.size, 1)
+        for first in range(0, len(order), length):
+            ends = self._parent_end[nodes := order[first : first + length]]
+            edges = ends[ends >= 0] >> 1
+            self._edge_table[edges] = np.arange(len(edges))
+            self._stretches.append(_Stretch(nodes, edges))
 
-    def marginals(self, unary: FloatArray, tables: FloatArray) -> Marginals:
+    def marginals(
+        self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf
+    ) -> Marginals:
+        """Raises TimeoutError at the deadline."""
         graphs, size = self.graphs, self._tree.most_labels
-        by_node, by_table = unary.reshape(-1, size), tables.reshape(-1, size, size)
-        node_tops, table_tops = by_node.max(axis=1), by_table.max(axis=(1, 2))
-        beliefs, shifted = by_node - node_tops[:, None], by_table - table_tops[:, None, None]
-        messages, sums = np.empty_like(beliefs), np.zeros_like(shifted)
-        forest = graphs.edges, graphs.edge_table, self._order, self._parent_end
-        if -shifted.min(initial=0) * self._most_edges <= _SAFE_LOG_RATIO:
-            beliefs, factors = np.exp(beliefs, out=beliefs), np.exp(shifted)
-            both_ways = np.stack([factors, factors.swapaxes(1, 2)], axis=1)
-            outer = np.zeros_like(both_ways)
-            kernels.pass_probabilities(*forest, both_ways, beliefs, messages, outer, node_tops)
-            sums = factors * (outer[:, 0] + outer[:, 1].swapaxes(1, 2))
-        else:
-            kernels.pass_logarithms(*forest, shifted, beliefs, messages, sums, node_tops)
-            beliefs = np.exp(beliefs)
+        by_node, edge_tops = unary.reshape(-1, size), np.zeros(len(graphs.edges))
+        node_tops = by_node.max(axis=1)
+        beliefs, messages = by_node - node_tops[:, None], np.empty_like(by_node)
+        sums = np.zeros(len(tables))
+
+        def written(stretch: _Stretch) -> _Written:
+            check_deadline(deadline)
+            own = tables
+            if graphs.mixture is not None:
+                own = graphs.mixture.mixed(tables, graphs.edge_table[stretch.edges])
+            return _Written(stretch, own.reshape(-1, size, size))
+
+        are_few = len(self._stretches) <= _MOST_KEPT_STRETCHES
+        kept = list(map(written, self._stretches)) if are_few else []
+
+        def stretches(direction: int) -> Iterable[_Written]:
+            return kept[::direction] or map(written, self._stretches[::direction])
+
+        spread = 0.0
+        for each in stretches(1):
+            edge_tops[each.edges] = each.tops[self._edge_table[each.edges]]
+            spread = max(spread, -each.shifted.min(initial=0))
+        in_logarithms = spread * self._most_edges > _SAFE_LOG_RATIO
+        if not in_logarithms:
+            np.exp(beliefs, out=beliefs)
+        for each in stretches(-1):
+            forest = graphs.edges, self._edge_table, each.order, self._parent_end
+            if in_logarithms:
+                kernels.logarithms_up(*forest, each.shifted, beliefs, messages, node_tops)
+            else:
+                kernels.probabilities_up(*forest, each.factors, beliefs, messages, node_tops)
+        for each in stretches(1):
+            pairs = self._down(each, in_logarithms, beliefs, messages)
+            self._add_pairs(pairs.ravel(), each.edges, sums)
+        if in_logarithms:
+            np.exp(beliefs, out=beliefs)
         log_partitions = segment_sums(node_tops, graphs.node_start)
-        log_partitions += segment_sums(table_tops[graphs.edge_table], graphs.edge_start)
-        found = Marginals(log_partitions, beliefs.ravel(), sums.ravel())
-        for graph in self._loopy:
+        log_partitions += segment_sums(edge_tops, graphs.edge_start)
+        found = Marginals(log_partitions, beliefs.ravel(), sums)
+        for graph in in_time(self._loopy, deadline):
             self._enumerate(graph, unary, tables, found)
         return found
+
+    def _down(
+        self, each: _Written, in_logarithms: bool, beliefs: FloatArray, messages: FloatArray
+    ) -> FloatArray:
+        """Turn a stretch's beliefs into marginals. Returns the pairs' marginals, by table."""
+        forest = self.graphs.edges, self._edge_table, each.order, self._parent_end
+        if in_logarithms:
+            pairs = np.zeros_like(each.shifted)
+            kernels.logarithms_down(*forest, each.shifted, beliefs, messages, pairs)
+            return pairs
+        outer = np.zeros_like(each.factors)
+        kernels.probabilities_down(*forest, each.factors, beliefs, messages, outer)
+        return each.factors[:, 0] * (outer[:, 0] + outer[:, 1].swapaxes(1, 2))
+
+    def _add_pairs(self, pairs: FloatArray, edges: IntArray, sums: FloatArray) -> None:
+        """`pairs` is laid out like the tables of the `edges`, or like all if none is mixed."""
+        if self.graphs.mixture is None:
+            sums += pairs
+        else:
+            self.graphs.mixture.add_to_shared(pairs, self.graphs.edge_table[edges], sums)
 
     def _enumerate(
         self, graph: int, unary: FloatArray, tables: FloatArray, found: Marginals
     ) -> None:
         own = slice(*self.graphs.label_start[self.graphs.node_start[graph : graph + 2]])
-        every = Labelings(self.graphs.single(graph))
+        single, edges = (
+            self.graphs.single(graph),
+            np.arange(*self.graphs.edge_start[graph : graph + 2]),
+        )
+        if single.mixture is not None:
+            tables = single.mixture.mixed(tables, single.edge_table)
+            single = with_own_tables(single)
+        every = Labelings(single)
         qualities = every.qualities(unary[own], tables)
         found.log_partitions[graph] = logsumexp(qualities)
         chances = np.exp(qualities - found.log_partitions[graph])
         found.nodes[own] = np.bincount(every.nodes.ravel(), np.tile(chances, len(every.nodes)))
-        np.add.at(found.tables, every.pairs.ravel(), np.tile(chances, len(every.pairs)))
+        pairs = np.bincount(every.pairs.ravel(), np.tile(chances, len(every.pairs)), len(tables))
+        self._add_pairs(pairs.astype(float), edges, found.tables)

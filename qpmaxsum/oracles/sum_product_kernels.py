@@ -3,6 +3,7 @@
 Both go up to the roots, which leaves each node's belief given its subtree and its message to its
 parent. Going down, a pair's marginal is belief(y)·factor(y, y')·marginal(y')/message(y').
 Each node's entry of `log_scales` gains the logarithm of what its belief was divided by.
+A call takes a stretch of the nodes' `order`, and needs only the tables above those nodes.
 """
 
 from math import exp, log
@@ -14,7 +15,7 @@ from qpmaxsum._kernel import kernel
 
 
 @kernel
-def pass_probabilities(
+def probabilities_up(
     edges: IntArray,
     edge_table: IntArray,
     order: IntArray,
@@ -22,10 +23,9 @@ def pass_probabilities(
     factors: FloatArray,
     beliefs: FloatArray,
     messages: FloatArray,
-    outer: FloatArray,
     log_scales: FloatArray,
 ) -> None:
-    """factors[table, end] has that end's labels as rows. `outer` gains the pairs over `factors`."""
+    """factors[table, end] has that end's labels as rows."""
     size = beliefs.shape[1]
     for node in order[::-1]:
         end, belief, message = parent_end[node], beliefs[node], messages[node]
@@ -43,6 +43,21 @@ def pass_probabilities(
             message[other] = total
             beliefs[parent, other] *= total
         log_scales[parent] += _normalise(beliefs[parent])
+
+
+@kernel
+def probabilities_down(
+    edges: IntArray,
+    edge_table: IntArray,
+    order: IntArray,
+    parent_end: IntArray,
+    factors: FloatArray,
+    beliefs: FloatArray,
+    messages: FloatArray,
+    outer: FloatArray,
+) -> None:
+    """`outer` gains the pairs' marginals divided by `factors`, and is laid out like them."""
+    size = beliefs.shape[1]
     for node in order:
         end, belief, ratio = parent_end[node], beliefs[node], messages[node]
         if end < 0:
@@ -70,7 +85,7 @@ def _normalise(values: FloatArray) -> float:
 
 
 @kernel
-def pass_logarithms(
+def logarithms_up(
     edges: IntArray,
     edge_table: IntArray,
     order: IntArray,
@@ -78,10 +93,9 @@ def pass_logarithms(
     tables: FloatArray,
     beliefs: FloatArray,
     messages: FloatArray,
-    pairs: FloatArray,
     log_scales: FloatArray,
 ) -> None:
-    """Beliefs stay logarithms, and `pairs` gains the marginals themselves."""
+    """Beliefs and messages are logarithms."""
     size = beliefs.shape[1]
     for node in order[::-1]:
         end, belief = parent_end[node], beliefs[node]
@@ -92,6 +106,21 @@ def pass_logarithms(
                 belief, table[other, ::1] if end & 1 else table[:, other]
             )
             beliefs[edges[end >> 1, 1 - (end & 1)], other] += messages[node, other]
+
+
+@kernel
+def logarithms_down(
+    edges: IntArray,
+    edge_table: IntArray,
+    order: IntArray,
+    parent_end: IntArray,
+    tables: FloatArray,
+    beliefs: FloatArray,
+    messages: FloatArray,
+    pairs: FloatArray,
+) -> None:
+    """Beliefs stay logarithms, and `pairs` gains the marginals themselves."""
+    size = beliefs.shape[1]
     for node in order:
         end, belief, ratio = parent_end[node], beliefs[node], messages[node]
         if end < 0:

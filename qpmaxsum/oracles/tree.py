@@ -28,6 +28,7 @@ class Tree(Oracle):
 
     name = "tree"
     is_exact = True
+    reads_mixtures = True
 
     @cached_property
     def is_forest(self) -> BoolArray:
@@ -37,7 +38,7 @@ class Tree(Oracle):
     @cached_property
     def _rooted(self) -> tuple[IntArray, IntArray]:
         order, parent_end = np.empty((2, self.graphs.n_nodes), dtype=np.int64)
-        root_forests(self.graphs, self.incidence, order, parent_end)
+        root_forests(self.graphs.unmixed, self.incidence, order, parent_end)
         return order, parent_end
 
     def accepts(self, tables: FloatArray) -> BoolArray:
@@ -54,8 +55,11 @@ class Tree(Oracle):
         answers: Answers,
         deadline: float,
     ) -> None:
-        order, parent_end = self._rooted
-        beliefs, scratch = unary.copy(), np.empty(self.most_labels)
+        graphs, mixture = self.graphs.unmixed, self.graphs.mixture
+        beliefs, scratch = (
+            unary.copy(),
+            np.empty(self.most_labels + (mixture.size if mixture else 0)),
+        )
         decode_forests(
-            self.graphs, order, parent_end, beliefs, tables, chosen, scratch, answers.labels
+            graphs, mixture, *self._rooted, beliefs, tables, chosen, scratch, answers.labels
         )

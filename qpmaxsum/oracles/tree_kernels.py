@@ -2,8 +2,17 @@
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
 from qpmaxsum._kernel import kernel
-from qpmaxsum.maxsum.access import add_to, argmax, at_node, max_product, neighbour, pencil
+from qpmaxsum.maxsum.access import (
+    add_to,
+    argmax,
+    at_node,
+    max_product,
+    max_product_at,
+    neighbour,
+    pencil,
+)
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
+from qpmaxsum.maxsum.mixture import Mixture, mix, mixed_entry
 
 ROOT, UNSEEN = -1, -2
 
@@ -38,6 +47,7 @@ def root_forests(
 @kernel
 def decode_forests(
     graphs: Graphs,
+    mixture: Mixture | None,
     order: IntArray,
     parent_end: IntArray,
     beliefs: FloatArray,
@@ -49,6 +59,7 @@ def decode_forests(
     """Pass maxima up to the roots, then label each node given its parent, which settles ties.
 
     `beliefs` starts as q. After the upward pass it holds the best quality of each node's subtree.
+    `scratch` has room for a message, and then for one table of the `mixture`.
     """
     for graph in range(len(chosen)):
         if not chosen[graph]:
@@ -58,11 +69,23 @@ def decode_forests(
             end = parent_end[node]
             if end != ROOT:
                 parent = at_node(graphs, beliefs, neighbour(graphs, end))
-                message = scratch[: len(parent)]
-                max_product(graphs, tables, end, at_node(graphs, beliefs, node), message)
+                belief, message = at_node(graphs, beliefs, node), scratch[: len(parent)]
+                if mixture is None:
+                    max_product(graphs, tables, end, belief, message)
+                else:
+                    mix(mixture, tables, graphs.edge_table[end >> 1], scratch[len(parent) :])
+                    max_product_at(scratch, len(parent), end, belief, message)
                 add_to(parent, message)
         for node in nodes:
             end, belief = parent_end[node], at_node(graphs, beliefs, node)
             if end != ROOT:
-                add_to(belief, pencil(graphs, tables, end ^ 1, labels[neighbour(graphs, end)]))
+                given = labels[neighbour(graphs, end)]
+                if mixture is None:
+                    add_to(belief, pencil(graphs, tables, end ^ 1, given))
+                else:
+                    table = graphs.edge_table[end >> 1]
+                    width = graphs.table_width[table]
+                    for label in range(len(belief)):
+                        place = given * width + label if end & 1 else label * width + given
+                        belief[label] += mixed_entry(mixture, tables, table, place)
             labels[node] = argmax(belief)

@@ -7,6 +7,7 @@ from qpmaxsum.learning.algorithms.proximal import Proximal
 from qpmaxsum.learning.algorithms.rounds import Steps
 from qpmaxsum.learning.certificate import Certificate
 from qpmaxsum.learning.task import Task
+from qpmaxsum.oracles.deadline import in_time
 from qpmaxsum.oracles.sum_product import SumProduct
 
 _FIRST_RATE, _GROWTH, _HIGHEST_RATE, _MOST_HALVINGS = 0.5, 1.05, 10.0, 60
@@ -24,14 +25,15 @@ def exponentiated_gradient(task: Task, bounds: Certificate, random: np.random.Ge
     flattened now and then, ever more gently.
     """
     dual = Proximal(task, bounds, random)
-    oracles = [SumProduct(example.graph) for example in dual.examples]
+    oracles = [SumProduct(example.graph) for example in in_time(dual.examples, bounds.deadline)]
     rates = np.full(len(oracles), _FIRST_RATE)
     thetas: list[FloatArray] = []
 
     def change_to(j: int, theta: FloatArray) -> FloatArray:
         bounds.oracle_calls += 1
         example = dual.examples[j]
-        found = oracles[j].marginals(theta[: len(example.loss)], theta[len(example.loss) :])
+        unary, tables = theta[: len(example.loss)], theta[len(example.loss) :]
+        found = oracles[j].marginals(unary, tables, bounds.deadline)
         return example.row(found.nodes, found.tables) - dual.mixtures[j]
 
     zeros = np.zeros(task.model.size)

@@ -8,7 +8,7 @@ feasible set as it is, but divides C by 1 + κ in every step:
 The centre follows w, so the term vanishes at the optimum. The bounds are those of the QP itself.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -17,8 +17,11 @@ from qpmaxsum.learning.algorithms.rounds import Stretch, check_dual, check_prima
 from qpmaxsum.learning.certificate import Certificate
 from qpmaxsum.learning.example import Example, ExampleList
 from qpmaxsum.learning.task import Task
+from qpmaxsum.oracles.deadline import in_time
 
 _PASSES_PER_CENTRE, _PASSES_BEFORE_STRETCHING = 4, 200
+
+MAX_MIXTURE_ENTRIES = 250_000_000
 
 
 class Proximal:
@@ -30,22 +33,26 @@ class Proximal:
 
     def __init__(self, task: Task, bounds: Certificate, random: np.random.Generator) -> None:
         self._task, self._bounds, self._random = task, bounds, random
-        self.examples, self._stretch = ExampleList(task), Stretch(task, bounds, random)
+        _check_size(task)
+        self.examples = ExampleList(task, bounds.deadline)
+        self._stretch = Stretch(task, bounds, random)
         self.mixtures = [np.zeros(example.size) for example in self.examples]
-        self._mean_mixtures = [mixture.copy() for mixture in self.mixtures]
+        self._mean_mixtures = [np.zeros(example.size) for example in self.examples]
         self.weights, self._centre, self._mean_weights = np.zeros((3, task.model.size))
         few = self.examples[:: len(self.examples) // 20 + 1]
-        self.passes, self._kappa, self._most_kappa = 0, 0.0, _balance(few, self.weights)
+        self.passes, self._kappa = 0, 0.0
+        self._most_kappa = _balance(in_time(few, bounds.deadline), self.weights)
         bounds.oracle_calls += len(few)
 
     def visits(self) -> Iterator[tuple[int, Example]]:
         """One round's examples, in turn."""
         for _ in passes_per_round(self._task):
-            yield from self.examples.shuffled(self._random, self._bounds.deadline)
+            yield from self.examples.shuffled(self._random)
             self.passes += 1
             share = 4 / (self.passes + 3)
             self._mean_weights += share * (self.weights - self._mean_weights)
-            for mean, mixture in zip(self._mean_mixtures, self.mixtures, strict=True):
+            pairs = zip(self._mean_mixtures, self.mixtures, strict=True)
+            for mean, mixture in in_time(pairs, self._bounds.deadline):
                 mean += share * (mixture - mean)
             if self.passes % _PASSES_PER_CENTRE == 0:
                 self._recentre()
@@ -72,7 +79,19 @@ class Proximal:
         self.weights[:] = (self._kappa * self._centre + combination) / (1 + self._kappa)
 
 
-def _balance(examples: Sequence[Example], zeros: FloatArray) -> float:
+def _check_size(task: Task) -> None:
+    n_labels = sum(len(margin.loss) for margin in task.margins)
+    size = n_labels + task.n_samples * task.model.n_pairwise
+    if size > MAX_MIXTURE_ENTRIES:
+        raise ValueError(
+            f"this algorithm keeps a number for each label of each node, and the "
+            f"{task.model.n_pairwise:,} weights of the tables for each of {task.n_samples:,} "
+            f"samples. That is {size:,} numbers, and the limit is {MAX_MIXTURE_ENTRIES:,}: "
+            "use algorithm='cutting_plane' or 'subgradient'"
+        )
+
+
+def _balance(examples: Iterable[Example], zeros: FloatArray) -> float:
     """The largest κ, judged by the examples' costliest rivals."""
     rivals = [(each, each.rival(each.slope(zeros))) for each in examples]
     loss = sum(row[0] for _, row in rivals)

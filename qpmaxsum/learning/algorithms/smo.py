@@ -3,6 +3,7 @@
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray
+from qpmaxsum.learning.algorithms.local_polytope import check_marginals
 from qpmaxsum.learning.algorithms.proximal import Proximal
 from qpmaxsum.learning.algorithms.rounds import Steps
 from qpmaxsum.learning.certificate import Certificate
@@ -11,7 +12,9 @@ from qpmaxsum.learning.task import Task
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.oracles.auto import AutoRelaxed
+from qpmaxsum.oracles.deadline import check_deadline, in_time
 
+MAX_MARGINALS = 500_000_000
 _NEGLIGIBLE = 1e-11
 
 
@@ -20,9 +23,11 @@ def smo(task: Task, bounds: Certificate, random: np.random.Generator) -> Steps:
 
     It goes to the most violated one, from the least violated one that μ uses.
     """
-    dual = Proximal(task, bounds, random)
-    polytopes = [_Polytope(example.graph) for example in dual.examples]
-    marginals = [polytope.indicator(each.graph, each.margin.truth) for each in dual.examples]
+    check_marginals(task, "smo", MAX_MARGINALS)
+    dual, polytopes, marginals = Proximal(task, bounds, random), [], []
+    for example in in_time(dual.examples, bounds.deadline):
+        polytopes.append(_Polytope(example.graph, bounds.deadline))
+        marginals.append(polytope.indicator(example.graph, example.margin.truth))
     while True:
         for j, example in dual.visits():
             own, mu, slope = polytopes[j], marginals[j], example.slope(dual.weights)
@@ -32,37 +37,41 @@ def smo(task: Task, bounds: Certificate, random: np.random.Generator) -> Steps:
             bounds.oracle_calls += 2
             if (losing := change < -_NEGLIGIBLE).any():
                 # A row is affine in the marginals.
-                row = example.row(*own.summed(mu + change)) - dual.mixtures[j]
+                row = (
+                    example.row(*polytope.summed_by_table(example.graph, mu + change))
+                    - dual.mixtures[j]
+                )
                 longest = np.min(mu[losing] / -change[losing])
                 step = line_search(float(row @ slope), dual.curvature(j, row), longest)
                 mu += step * change
                 dual.move(j, row, step)
-        for j, example in enumerate(dual.examples):
+        for j, example in in_time(enumerate(dual.examples), bounds.deadline):
             # Rounding must not carry μ out of the polytope, where it would bound nothing.
             marginals[j] = polytope.into_polytope(example.graph, marginals[j])
-            dual.move(j, example.row(*polytopes[j].summed(marginals[j])) - dual.mixtures[j])
+            row = example.row(*polytope.summed_by_table(example.graph, marginals[j]))
+            dual.move(j, row - dual.mixtures[j])
         yield dual.check()
 
 
 class _Polytope:
     """One graph's local polytope."""
 
-    def __init__(self, graph: Graphs) -> None:
+    def __init__(self, graph: Graphs, deadline: float) -> None:
+        self._deadline = deadline
         self._graph, self._n_labels = graph, int(graph.label_start[-1])
         self._oracle = AutoRelaxed(polytope.with_own_tables(graph))
-        self._entries = polytope.pair_entries(graph).astype(np.int32)
 
     def flat(self, unary: FloatArray, tables: FloatArray) -> FloatArray:
-        return np.concatenate([unary, tables[self._entries]])
-
-    def summed(self, mu: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """μ laid out like `unary` and `tables`."""
-        tables = np.bincount(self._entries, mu[self._n_labels :], self._graph.table_start[-1])
-        return mu[: self._n_labels], tables.astype(float)
+        tables = self._graph.written_out(tables, "algorithm='smo'")
+        by_table = tables.reshape(-1, self._graph.label_start[1] ** 2)
+        return np.concatenate([unary, by_table[self._graph.edge_table].ravel()])
 
     def vertex(self, theta: FloatArray, fallback: FloatArray) -> FloatArray:
         """The point that maximises θ. Rounding can leave a face without one."""
-        answers = self._oracle.solve(theta[: self._n_labels], theta[self._n_labels :])
+        answers = self._oracle.solve(
+            theta[: self._n_labels], theta[self._n_labels :], self._deadline
+        )
+        check_deadline(self._deadline)
         if answers.marginals is not None:
             return answers.marginals
         is_allowed = answers.values[0] > -np.inf

@@ -20,7 +20,7 @@ def subgradient(task: Task, bounds: Certificate, random: np.random.Generator) ->
 
     There is no lower bound. It gives up once the later half of its rounds gained less than `tol`.
     """
-    examples, objectives = ExampleList(task), []
+    examples, objectives = ExampleList(task, bounds.deadline), []
     weights, mean, pull = np.zeros((3, task.model.size))
     squares, k, stretch = np.full(len(weights), 1e-12), 0, Stretch(task, bounds, random)
     # A step touches every weight, so where they are many it takes several examples.
@@ -28,7 +28,7 @@ def subgradient(task: Task, bounds: Certificate, random: np.random.Generator) ->
     batch = len(examples) / n_steps
     while True:
         for _ in passes_per_round(task):
-            visits = examples.shuffled(random, bounds.deadline)
+            visits = examples.shuffled(random)
             for size in np.diff(np.rint(batch * np.arange(n_steps + 1)).astype(int)).tolist():
                 k, loss, pull[:] = k + 1, 0.0, 0.0
                 for _, example in islice(visits, size):
