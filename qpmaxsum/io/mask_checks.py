@@ -30,7 +30,7 @@ def count_slopes(mask: Mask) -> IntArray:
 
 def warn_of_smoothing(masks: Sequence[Mask], style: MaskStyle, void: Any) -> None:
     """A blend of two labels is a rare value, and most of its pixels lie on a slope between them."""
-    pixels, sloping, first = Counter[Any](), Counter[Any](), {}
+    pixels, sloping, first = Counter[Any](), Counter[Any](), dict[Any, Any]()
     for mask in masks:
         counts = mask.slopes.tolist()
         for label, (n_pixels, n_sloping) in zip(style.labels(mask), counts, strict=True):

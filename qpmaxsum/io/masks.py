@@ -46,7 +46,7 @@ class Mask:
             values = np.asarray(image.convert("RGBA")).view(">u4")[..., 0].astype(np.uint32)
             values[values & 255 == 0] = 0
         distinct = np.unique(values)
-        if image.format in ("JPEG", "MPO"):
+        if image.format in ("JPEG", "MPO") or "jpeg" in str(image.info.get("compression")):
             raise ValueError(
                 f"{path} is a JPEG mask with {len(distinct):,} colours: JPEG blurs labels, "
                 "so export the masks again as PNG"
@@ -136,7 +136,10 @@ class MaskStyle:
         modes, suffix = {mask.mode for mask in masks}, masks[0].path.suffix.lower()
         if modes == {"P"}:
             pairs = {pair for m in masks for pair in zip(m.indices or (), m.colours, strict=True)}
-            if len(dict(pairs)) == len(pairs):
+            # Where colours alone tell the indices apart, transparency may differ between files.
+            opaque = {(index, colour[:7]) for index, colour in pairs}
+            is_one_to_one = len(dict(pairs)) == len(opaque) == len({c for _, c in opaque})
+            if is_one_to_one or len(dict(pairs)) == len(pairs):
                 return cls("P", suffix, dict(sorted(pairs)), [])
         grey = [mask for mask in masks if mask.mode in _GREY_MODES]
         painted = {c for mask in masks if mask.mode not in _GREY_MODES for c in _opaque(mask)}

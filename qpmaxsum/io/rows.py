@@ -14,6 +14,7 @@ from qpmaxsum.io.files import PathLike, split_lines
 Rows = Iterator[tuple[int, list[str]]]
 
 _WRAPPED = re.compile(r'"(?:[^"]|"")*"')
+_OPENING = re.compile(r'(?<![^\t\r\n])"')
 _NEEDS_QUOTES = re.compile(r'[\t\r\n]|^\s*"["\s]*[=+\-@]')
 
 
@@ -58,6 +59,8 @@ def read_rows(
     if '"' not in text:
         return quoted_rows(path, text, separator, first), usually_bare
     lines = list(split_lines(text))
+    if not usually_bare and _OPENING.search(text) and _has_a_row_a_line(lines[first - 1 :], width):
+        return quoted_rows(path, text, separator, first), False
     signs, doubt = _Sign(0), 0
     for line, _, sign in _tabbed_rows(lines, first, width, is_bare=True):
         signs |= sign
@@ -83,6 +86,15 @@ def read_rows(
 
 def fits(row: Sequence[str], width: int) -> bool:
     return len(row) >= width and not "".join(row[width:]).strip()
+
+
+def _has_a_row_a_line(lines: list[str], width: int) -> bool:
+    """Whether Excel's quoting explains each line alone. That spares a survey, line by line."""
+    reader = csv.reader(lines, delimiter="\t", skipinitialspace=True, strict=True)
+    try:
+        return sum(len(row) in (0, width) for row in reader) == len(lines)
+    except csv.Error:
+        return False
 
 
 def _tabbed_rows(
@@ -116,7 +128,9 @@ def _as_excel(lines: list[str], at: int, width: int) -> tuple[list[str], int, _S
     if fits(plain, width) and not fits(row, width):
         return plain, 1, _Sign.STRAY
     if n_lines > 1 and fits(plain, width) and fits(_split(lines[at + n_lines - 1]), width):
-        return row, n_lines, _Sign.STRAY if '"' in plain else _Sign.DOUBTFUL
+        # Hardly a cell starts with a break, or holds a row's tabs on each of many lines.
+        has_whole_row = width > 1 and n_lines > 2 and fits(_split(lines[at + 1]), width)
+        return row, n_lines, _Sign.STRAY if '"' in plain or has_whole_row else _Sign.DOUBTFUL
     is_escaped = n_lines > 1 or len(row) != len(plain) or any(map(_is_escaped, plain))
     return row, n_lines, _Sign.ESCAPED if is_escaped else _Sign.WRAPPED
 

@@ -115,6 +115,20 @@ def test_a_palettes_transparency_is_part_of_its_labels(tmp_path):
     assert len(recipe.labels) == 3
 
 
+def test_transparency_in_only_some_files_splits_no_label(tmp_path):
+    images, masks = write_scenes(tmp_path, palette_mask)
+    palette_mask(LABELS).save(masks / "0.png", transparency=0)
+    recipe, _, y = ImageRecipe.learn(images, masks)
+    assert sorted(recipe.labels) == [0, 1, 2]
+    assert np.array_equal(y[0], LABELS)
+
+
+def test_a_jpeg_inside_a_tiff_is_a_jpeg(tmp_path):
+    Image.fromarray(LABELS * 100).save(tmp_path / "a.tif", compression="jpeg")
+    with pytest.raises(ValueError, match="JPEG blurs labels"):
+        read_mask(tmp_path / "a.tif")
+
+
 def test_one_label_beside_the_void_is_named(tmp_path):
     folders = write_scenes(tmp_path, lambda labels: Image.fromarray(labels > 0))
     with pytest.warns(UserWarning, match="only one label besides the void label 255"):

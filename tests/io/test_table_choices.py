@@ -113,6 +113,11 @@ def test_both_kinds_of_quotation_mark_in_one_file(write):
     assert read_table(path, ["w"]).column("w") == ['"', 'say "so"', "two\nlines"]
 
 
+def test_a_quotation_that_runs_over_many_rows_is_text(write):
+    path = write("a.tsv", 'w\tt\n"so\tP\nbe\tQ\nit"\tR\n')
+    assert read_table(path, ["w"]).column("w") == ['"so', "be", 'it"']
+
+
 def test_rows_that_may_be_one_cell_warn_unless_training_tells(write):
     new = write("new.tsv", 'w\tn\n"so\t1\nwhat"\t2\n')
     with pytest.warns(UserWarning, match="line 2: a quotation mark is taken as plain text"):
