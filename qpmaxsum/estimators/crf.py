@@ -23,7 +23,7 @@ from qpmaxsum.learning.counting import count, with_start_feature
 from qpmaxsum.learning.likelihood import LOSSES, SmoothObjective, minimise, offer_log_optimum
 from qpmaxsum.learning.task import Task
 from qpmaxsum.model.dataset import Dataset
-from qpmaxsum.model.packing import as_samples, pack
+from qpmaxsum.model.packing import ColumnNames, as_samples, pack
 from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.sum_product import SumProduct
 
@@ -93,7 +93,7 @@ class MaxSumCRF(GraphClassifier, Certified):
             objective, start = SmoothObjective(task, self.loss), np.zeros(task.model.size)
         if self.warm_start and getattr(self, "_model", None) == task.model:
             start = task.model.contract(self._weights)
-        first = Primal(start, objective(start)[0])
+        first = Primal(start, objective.value(start))
         bounds = Certificate(first, task.initial(), self.tol, self.max_iter, deadline)
         try:
             with showing(self.verbose) as show:
@@ -145,5 +145,10 @@ class MaxSumCRF(GraphClassifier, Certified):
     def _pack(self, samples: list[Sample]) -> Dataset:
         if not getattr(self, "_is_joint", False):
             return super()._pack(samples)
-        data = pack(samples, intercept=False, widths=(self.n_features_in_, 1))
+        data = pack(
+            samples,
+            intercept=False,
+            widths=(self.n_features_in_, 1),
+            names=ColumnNames.of_model(self),
+        )
         return replace(data, features=with_start_feature(data))

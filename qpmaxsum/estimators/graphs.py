@@ -18,7 +18,7 @@ from qpmaxsum.model.costs import class_weights, cost_matrix
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.features import with_constant
 from qpmaxsum.model.labels import encode, find_classes, flatten_labels
-from qpmaxsum.model.packing import as_samples, pack
+from qpmaxsum.model.packing import ColumnNames, as_samples, pack
 from qpmaxsum.model.parametrisation import TYINGS
 from qpmaxsum.model.samples import Sample
 
@@ -42,7 +42,14 @@ class GraphClassifier(LinearModel):
         check_choice("pairwise", self.pairwise, TYINGS)
         samples = as_samples(X)
         widths = (self.n_features_in_, self._model.n_edge_features) if as_fitted else None
-        data = pack(samples, self.fit_intercept, self._needs_nonnegative_edges, widths)
+        names = ColumnNames.of_model(self) if as_fitted else ColumnNames.of_samples(samples)
+        data = pack(
+            samples,
+            self.fit_intercept,
+            self._needs_nonnegative_edges,
+            widths,
+            names if as_fitted else None,
+        )
         flat = flatten_labels(y, samples)
         classes = self.classes_ if as_fitted else find_classes(flat, self.labels)
         truth = encode(flat, classes, data.node_start)
@@ -54,8 +61,11 @@ class GraphClassifier(LinearModel):
             n_potentials=2 * len(data.edges) * len(classes) * has_potentials,
         )
         weights = class_weights(self.class_weight, classes, truth)
-        cost = weights[:, None] * cost_matrix(self.cost, len(classes))
+        cost = weights[:, None] * cost_matrix(self.cost, classes)
         self.n_features_in_ = n_features
+        for name in ColumnNames._fields:
+            vars(self).pop(name, None)
+        vars(self).update(names.attributes())
         return Training(data, truth, classes, model, cost, 1.0, self.constraint, self.oracle)
 
     def _unary_groups(self, n_labels: int, n_features: int) -> tuple[int, ...]:
@@ -114,11 +124,14 @@ class GraphClassifier(LinearModel):
         """The max-sum problem that prediction solves. Its label k is `classes_[k]`."""
         [batch] = self._pack(as_samples([sample])).batches(self._model)
         unary, tables = batch.qualities(self._weights)
-        return MaxSumProblem._from_flat(batch.graphs, unary, tables.copy())
+        tables = batch.graphs.written_out(tables.copy(), "problem(sample)")
+        return MaxSumProblem._from_flat(batch.graphs.unmixed, unary, tables)
 
     def _pack(self, samples: list[Sample]) -> Dataset:
         check_is_fitted(self)
         widths = self.n_features_in_, self._model.n_edge_features
-        data = pack(samples, False, self._needs_nonnegative_edges, widths)
+        data = pack(
+            samples, False, self._needs_nonnegative_edges, widths, ColumnNames.of_model(self)
+        )
         features = self._through_kernel(data.features)
         return replace(data, features=with_constant(features) if self._has_intercept else features)

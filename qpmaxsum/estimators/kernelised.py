@@ -39,12 +39,14 @@ def kernelised(estimator: Any, training: Training) -> Training:
             kernel, support, data.node_start, intercept, 2**20 * estimator.cache_size
         )
         space, features = (
-            KernelSpace(kernel, support, intercept, kernel.rounding(support), matrix=matrix),
+            KernelSpace(
+                kernel, support, intercept, kernel.rounding(support, intercept), matrix=matrix
+            ),
             sparse.eye_array(size, format="csr"),
         )
     elif size <= MAX_EXPLICIT_NODES:
         features, to_coefficients, neglected = kernel.feature_map(support)
-        error = neglected + kernel.rounding(support)
+        error = neglected + kernel.rounding(support, 0)
         space = KernelSpace(kernel, support, intercept, error, to_coefficients)
         features = with_constant(features) if intercept else features
     else:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, column_or_1d
@@ -18,7 +17,7 @@ from qpmaxsum.estimators.training import Training
 from qpmaxsum.maxsum.graphs import as_edges
 from qpmaxsum.model.costs import class_weights, cost_matrix
 from qpmaxsum.model.dataset import Dataset
-from qpmaxsum.model.labels import encode, find_classes
+from qpmaxsum.model.labels import encode, find_classes, read_row_labels
 
 
 class MulticlassSVM(ClassifierMixin, BaseSVM):
@@ -75,16 +74,14 @@ class MulticlassSVM(ClassifierMixin, BaseSVM):
         data = Dataset.of_rows(read_rows(self, X, self.fit_intercept, reset=True), 1, as_edges([]))
         if y is None:
             raise ValueError("MulticlassSVM requires y to be passed, but the target y is None")
-        targets = column_or_1d(y, warn=True)
+        targets = column_or_1d(read_row_labels(y), warn=True)
         if len(targets) != data.n_samples:
             raise ValueError(f"X has {data.n_samples} samples but y has {len(targets)} labels")
-        for sample in np.flatnonzero(targets != targets):
-            raise ValueError(f"sample {sample}: its label is NaN")
         assert_all_finite(targets, input_name="y")
         check_classification_targets(targets)
         classes = find_classes(targets, self.labels)
         truth = encode(targets, classes, data.node_start)
-        model, cost = data.parametrisation(len(classes)), cost_matrix(self.cost, len(classes))
+        model, cost = data.parametrisation(len(classes)), cost_matrix(self.cost, classes)
         weights = class_weights(self.class_weight, classes, truth)[truth]
         return Training(data, truth, classes, model, cost, weights)
 

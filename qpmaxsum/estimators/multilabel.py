@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import rel_entr
 from sklearn.utils.validation import check_is_fitted
@@ -18,7 +17,7 @@ from qpmaxsum.estimators.training import Training
 from qpmaxsum.maxsum.graphs import as_edges, complete_edges, find_bad_edge
 from qpmaxsum.model.costs import cost_matrix
 from qpmaxsum.model.dataset import Dataset
-from qpmaxsum.model.labels import encode
+from qpmaxsum.model.labels import encode, read_row_labels
 
 # Each sample has its own copy of the graph, at about 150 bytes an edge.
 MAX_EDGES = 50_000_000
@@ -137,7 +136,7 @@ class MultilabelSVM(BaseSVM):
 
 def _read_states(y: Any, n_samples: int) -> tuple[IntArray, Array]:
     """y as zeros and ones, and the two values that these stand for."""
-    given = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    given = read_row_labels(y)
     if given.ndim != 2 or len(given) != n_samples or given.size == 0:
         raise ValueError(f"y must have shape ({n_samples}, n_labels), not {given.shape}")
     if given.dtype.kind in "US":

@@ -136,6 +136,17 @@ class _Encoder:
             rows = sparse.csr_array(value)
             parts = {name: getattr(rows, name) for name in ("data", "indices", "indptr")}
             return "csr", {"shape": list(map(int, rows.shape)), **parts}
+        if hasattr(value, "index") and hasattr(value, "columns"):
+            import pandas as pd
+
+            axes = {"index": value.index, "columns": value.columns}
+            named = {
+                name: axis.tolist()
+                for name, axis in axes.items()
+                if not (isinstance(axis, pd.RangeIndex) and axis.equals(pd.RangeIndex(len(axis))))
+            }
+            if named:
+                return "frame", {"data": value.to_numpy(), **named}
         if not hasattr(value, "__array__"):
             raise ValueError(f"cannot save {where}: a file cannot hold a {type(value).__name__}")
         array = np.asarray(value)
@@ -180,6 +191,10 @@ class _Decoder:
                 matrix = sparse.csr_array(arrays, shape=tuple(parts["shape"]))
                 matrix.check_format(full_check=True)
                 return matrix
+            case "frame":
+                import pandas as pd
+
+                return pd.DataFrame(**parts)
             case "objects":
                 return np.fromiter(parts["items"], dtype=object).reshape(parts["shape"])
             case "array":

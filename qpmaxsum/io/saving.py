@@ -41,6 +41,7 @@ FITTED = (
     "classes_",
     "n_features_in_",
     "feature_names_in_",
+    "edge_feature_names_in_",
     "edges_",
     "objective_",
     "lower_bound_",

@@ -268,6 +268,16 @@ def test_a_shared_table_is_not_copied_for_too_many_edges(use):
     assert peak_bytes(work) < 1e8
 
 
+def test_a_samples_problem_has_the_written_out_tables(monkeypatch):
+    [sample], y = chain(6, 3)
+    svm = qm.MaxSumSVM().fit([sample], y)
+    expected = np.einsum("ep,pij->eij", sample.edge_features, svm.pairwise_coef_)
+    np.testing.assert_allclose(list(svm.problem(sample).pairwise), expected, atol=1e-12)
+    monkeypatch.setattr(graphs_module, "MAX_WRITTEN_OUT", 44)
+    with pytest.raises(ValueError, match="45 entries, and the limit is 44"):
+        svm.problem(sample)
+
+
 def test_a_large_chain_shares_no_batch_with_a_cycle(monkeypatch):
     monkeypatch.setattr(dataset, "_QUALITIES_PER_BATCH", 100)
     monkeypatch.setattr(graphs_module, "MAX_WRITTEN_OUT", 100)
