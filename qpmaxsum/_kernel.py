@@ -6,8 +6,9 @@ from contextlib import suppress
 from time import perf_counter
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import config, njit
 from numba.core import event
+from numba.cpython.unsafe import numbers
 
 from qpmaxsum._clock import discount
 
@@ -58,6 +59,8 @@ def kernel(function: Function) -> Function:
     reference counting, which makes slices and calls free. Sums may be reordered so that they
     vectorise; infinities keep their meaning, and no kernel may see or make a NaN.
     """
+    if config.DISABLE_JIT:
+        return function
     compile_loop = njit(
         nogil=True,
         error_model="numpy",
@@ -76,3 +79,11 @@ def kernel(function: Function) -> Function:
 def view(function: Function) -> Function:
     """A kernel's helper that returns a slice. Without reference counts it has to be inlined."""
     return cast(Function, njit(inline="always")(function))
+
+
+def _count_trailing_zeros(bits: int) -> int:
+    return int(bits & -bits).bit_length() - 1
+
+
+# numba's is one instruction, but exists only in compiled code.
+trailing_zeros = _count_trailing_zeros if config.DISABLE_JIT else numbers.trailing_zeros

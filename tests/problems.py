@@ -76,3 +76,44 @@ def grid_problem(seed, side, table):
     edges = qm.Sample.grid(np.zeros((side, side, 1))).edges
     unary = np.random.default_rng(seed).normal(size=(side * side, np.shape(table)[-1]))
     return qm.MaxSumProblem(unary, edges, table)
+
+
+MIXTURES = ("penalty", "reward", "unavoidable", "offsets", "potentials")
+
+
+def with_mixed_sizes(case, rng, kinds=None, supermodular=False):
+    """The case with some numbers of 1e7 to 1e300, or the largest float, among its own."""
+    kinds = kinds or [kind for kind in MIXTURES if rng.random() < 0.35] or ["penalty"]
+    unary, tables = [q.copy() for q in case.unary], [g.copy() for g in case.tables]
+    factors = [*unary, *tables]
+    exponents = rng.choice([7, 9, 12, 13, 15, 16, 20, 30, 100, 300], size=rng.integers(1, 4))
+
+    def large():
+        return 10.0 ** rng.choice(exponents) * rng.choice([1, 1, rng.uniform(1, 9)])
+
+    def some(items, share):
+        return [item for item in items if rng.random() < share]
+
+    for factor in some(factors, 0.6 * ("penalty" in kinds)):
+        if supermodular and factor.ndim == 2:
+            steps = np.subtract.outer(*map(np.arange, factor.shape))
+            factor -= large() * np.maximum(rng.choice([-1, 1]) * steps - rng.integers(2), 0)
+        else:
+            lowest = rng.random() < 0.1 and "potentials" not in kinds and "offsets" not in kinds
+            factor[rng.random(factor.shape) < 0.25] = np.finfo(float).min if lowest else -large()
+    for factor in some(factors, 0.3 * ("reward" in kinds)):
+        factor[(0,) * factor.ndim if supermodular else tuple(rng.integers(factor.shape))] = large()
+    for index in some(range(len(tables)), 0.3 * ("unavoidable" in kinds)):
+        # Both ends want their first label, and the edge forbids that.
+        for node in case.edges[index]:
+            unary[node][1:] = -large()
+        tables[index][0] = -large() if not supermodular else tables[index][0] - large()
+    for first in some(factors, 0.4 * ("offsets" in kinds)):
+        offset = large()
+        first += offset
+        factors[rng.integers(len(factors))] -= offset * (rng.random() < 0.8)
+    for index in some(range(len(tables)), 0.4 * ("potentials" in kinds)):
+        potentials = large() * rng.integers(-1, 2, size=len(tables[index]))
+        tables[index] += potentials[:, None]
+        unary[case.edges[index][0]] -= potentials
+    return Case(unary, case.edges, tables, case.scale)

@@ -1,15 +1,20 @@
-"""One random max-sum problem, one oracle, and the quality of every labeling."""
+"""One random max-sum problem, one oracle, and the exact quality of every labeling."""
+
+import sys
+from decimal import Context, Decimal, localcontext
 
 import numpy as np
 
 import qpmaxsum as qm
 from benchmarks.soundness.watching import Outcome
 from qpmaxsum._arrays import Array
-from tests.problems import Case, random_case
+from tests.problems import Case, random_case, with_mixed_sizes
 
 ORACLES = ("auto", "exhaustive", "tree", "mincut", "trws", "lp", "milp", "search")
-# Shares of the sum of all factors' largest qualities, and of the qualities of one labeling.
-ROUNDING, OPTIMAL = 1e-13, 1e-9
+# Shares of the ordinary qualities that the answer and the optimum add up, and of the optimum.
+ROUNDING, OPTIMAL, LAST_DIGITS = Decimal("1e-11"), Decimal("2e-9"), Decimal(2) ** -52
+# Floats convert to decimals exactly, and with this many digits their sums are exact too.
+EXACT = Context(prec=1500)
 
 
 def check(rng: np.random.Generator, number: int) -> Outcome:
@@ -19,6 +24,11 @@ def check(rng: np.random.Generator, number: int) -> Outcome:
     try:
         solution = qm.solve(case.problem, oracle, time_limit=0 if rng.random() < 0.05 else None)
     except ValueError as error:
+        if "above 1.8e308" in str(error) and qualities.max() > sys.float_info.max:
+            return Outcome(oracle, "overflowing")
+        # An offset that was added and taken off again may have rounded a table out of shape.
+        if "not supermodular" in str(error) and not all(map(_is_supermodular, case.tables)):
+            return Outcome(oracle, "refused")
         if "no allowed labeling" not in str(error):
             raise
         fault = "an allowed labeling was denied" if qualities.max() > -np.inf else None
@@ -28,13 +38,14 @@ def check(rng: np.random.Generator, number: int) -> Outcome:
 
 
 def draw(rng: np.random.Generator, oracle: str) -> Case:
+    is_mixed, supermodular = rng.random() < 0.5, oracle == "mincut" or rng.random() < 0.15
     case = random_case(
         rng.integers(2**63),
         forest=oracle == "tree" or rng.random() < 0.1,
-        supermodular=oracle == "mincut" or rng.random() < 0.15,
+        supermodular=supermodular,
         ties=rng.random() < 0.4,
         forbid=rng.choice([0, 0, 0.1, 0.3]),
-        scale=10.0 ** rng.integers(-8, 9),
+        scale=1.0 if is_mixed and rng.random() < 0.7 else 10.0 ** rng.integers(-8, 9),
         max_nodes=7,
     )
     twist = rng.choice(["none", "zero", "duplicate", "own scales", "offset", "near ties"])
@@ -44,7 +55,7 @@ def draw(rng: np.random.Generator, oracle: str) -> Case:
                 # Noise would cost a table its supermodularity.
                 smooth = oracle == "mincut" and factor.ndim == 2
                 factors[index] = _twisted(factor, twist, case.scale, smooth, rng)
-    return case
+    return with_mixed_sizes(case, rng, supermodular=supermodular) if is_mixed else case
 
 
 def _twisted(
@@ -63,25 +74,48 @@ def _twisted(
     return factor
 
 
+def _is_supermodular(table: Array) -> bool:
+    with localcontext(EXACT):
+        return bool((np.diff(np.diff(np.vectorize(Decimal)(table)), axis=0) >= 0).all())
+
+
 def every_quality(case: Case) -> Array:
-    """An array with an axis for each node."""
-    labels = np.indices([len(q) for q in case.unary], sparse=True)
-    return case.quality(labels)
+    """An array of exact decimals, with an axis for each node."""
+    labels, exact = np.indices([len(q) for q in case.unary], sparse=True), np.vectorize(Decimal)
+    with localcontext(EXACT):
+        unary, tables = list(map(exact, case.unary)), list(map(exact, case.tables))
+        return Case(unary, case.edges, tables).quality(labels)
 
 
 def fault_of(solution: qm.Solution, case: Case, qualities: Array) -> str | None:
+    """A quality that neither the answer nor the optimum uses has no part in the allowances."""
     optimum, attained = qualities.max(), qualities[tuple(solution.labels)]
-    sizes = Case(list(map(_sizes, case.unary)), case.edges, list(map(_sizes, case.tables)))
-    rounding = ROUNDING * sum(factor.max() for factor in (*sizes.unary, *sizes.tables))
-    if not attained - rounding <= solution.value <= attained + rounding:
-        return f"the value is {solution.value!r}, but the labeling has {attained!r}"
-    if not solution.upper_bound >= optimum - rounding:
-        return f"the bound {solution.upper_bound!r} is below the optimum {optimum!r}"
-    allowed = OPTIMAL * sizes.quality(solution.labels) + rounding
-    if solution.is_optimal and not (attained > -np.inf and attained >= optimum - allowed):
-        return f"{attained!r} is called optimal, but the optimum is {optimum!r}"
+    best = np.unravel_index(qualities.argmax(), qualities.shape)
+    with localcontext(EXACT):
+        own, at_best = _ordinary_size(case, solution.labels), _ordinary_size(case, best)
+        last_digit = LAST_DIGITS * abs(optimum) if optimum.is_finite() else 0
+        if solution.value != float(attained):
+            error = abs(Decimal(solution.value) - attained)
+            if not error <= ROUNDING / 100 * (own + abs(attained)) or error.is_infinite():
+                return f"the value is {solution.value!r}, but the labeling has {attained:.17g}"
+        if not solution.upper_bound >= optimum - ROUNDING * at_best - last_digit:
+            return f"the bound {solution.upper_bound!r} is below the optimum {optimum:.17g}"
+        allowed = OPTIMAL * own + 5 * (len(case.unary) + len(case.tables)) * last_digit
+        if solution.is_optimal and not (attained > -np.inf and attained >= optimum - allowed):
+            return f"{attained:.17g} is called optimal, but the optimum is {optimum:.17g}"
     return None
 
 
-def _sizes(factor: Array) -> Array:
-    return np.where(factor > -np.inf, np.abs(factor), 0)
+def _ordinary_size(case: Case, labels: Array) -> Decimal:
+    """What a labeling adds up and what it forgoes, each term cut off at the case's own scale."""
+    ends = [*((y,) for y in labels), *((labels[a], labels[b]) for a, b in case.edges)]
+    factors = [*case.unary, *case.tables]
+    terms = [abs(q) for f, at in zip(factors, ends, strict=True) for q in (f[at], f.max())]
+    largest = 100 * max(case.scale, 1, _least_step(factors))
+    return sum(Decimal(min(term, largest)) for term in terms if term < np.inf) + Decimal(0)
+
+
+def _least_step(factors: list[Array]) -> float:
+    finite = [factor[factor > -np.inf].tolist() for factor in factors]
+    steps = [abs(step) for f in finite for q in f for step in (q, max(f) - q) if step]
+    return min(steps, default=0.0)

@@ -5,14 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
-from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, segment_maxima
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
+from qpmaxsum.maxsum import sizes
 from qpmaxsum.maxsum.graphs import Graphs
-from qpmaxsum.maxsum.polytope import heights
+from qpmaxsum.maxsum.polytope import factor_graphs, heights
 
-# A gap counts as closed below this share of the qualities that the labeling adds up, plus
-# rounding on the scale of the largest quality.
+# A gap counts as closed below this share of the qualities that the labeling adds up.
 RELATIVE_GAP = 1e-9
-ROUNDING = 1e-14
+MOST_GRAINS = 100
 
 
 @dataclass
@@ -26,6 +26,12 @@ class Answers:
     values: FloatArray
     upper_bounds: FloatArray
     marginals: FloatArray | None = None
+
+    @classmethod
+    def blank(cls, graphs: Graphs) -> "Answers":
+        """No labeling and no bound yet."""
+        bounds = np.full(graphs.n_graphs, np.inf)
+        return cls(np.zeros(graphs.n_nodes, dtype=np.int64), -bounds, bounds)
 
     def settle(self, graphs: Graphs, unary: FloatArray, tables: FloatArray, source: str) -> None:
         """Compute the values, and hold the bounds to them. A bound of ∞ marks optimal labels.
@@ -53,10 +59,10 @@ class Answers:
 
     def are_optimal(self, graphs: Graphs, unary: FloatArray, tables: FloatArray) -> BoolArray:
         allowed = self.values > -np.inf
-        gaps = self.upper_bounds - np.where(allowed, self.values, 0)
-        if (gaps[allowed] <= 0).all():
+        if (self.upper_bounds <= self.values)[allowed].all():
             return allowed
-        return allowed & (gaps <= gap_tolerances(graphs, unary, tables, self.labels))
+        half_gaps = self.upper_bounds / 2 - np.where(allowed, self.values, 0) / 2
+        return allowed & (half_gaps <= gap_tolerances(graphs, unary, tables, self.labels) / 2)
 
 
 class Decoder(Protocol):
@@ -70,13 +76,36 @@ def magnitudes(qualities: FloatArray) -> FloatArray:
     return np.abs(qualities, where=qualities > -np.inf, out=np.zeros(len(qualities)))
 
 
+def relative_tolerances(
+    graphs: Graphs, unary: FloatArray, tables: FloatArray, labels: IntArray
+) -> FloatArray:
+    """A share of each chosen quality and of its distance from its factor's maximum.
+
+    A penalty or an offset counts only as much as a large ordinary quality.
+    """
+    chosen, graph = sizes.chosen_qualities(graphs, unary, tables, labels), factor_graphs(graphs)
+    maxima = sizes.factor_maxima(graphs, unary, tables)
+    # A quarter of each, so that their sum cannot overflow.
+    terms = magnitudes(chosen) / 4 + np.abs(_finite(maxima) / 4 - _finite(chosen) / 4)
+    if terms.max() > MOST_GRAINS / 4:
+        grains = sizes.grains(graphs, unary, tables)[graph]
+        terms = np.minimum(terms / MOST_GRAINS, grains / 4) * MOST_GRAINS
+    return np.bincount(graph, 4 * RELATIVE_GAP * terms)
+
+
 def gap_tolerances(
     graphs: Graphs, unary: FloatArray, tables: FloatArray, labels: IntArray
 ) -> FloatArray:
-    """For each graph, the largest gap at which `labels` still count as optimal."""
-    sizes = []
-    for qualities, start in (unary, graphs.label_start), (tables, graphs.table_start):
-        size = magnitudes(qualities)
-        largest = np.repeat(segment_maxima(size, start), np.diff(start))
-        sizes.append(RELATIVE_GAP * size + ROUNDING * largest)
-    return graphs.qualities(sizes[0], sizes[1], labels)
+    """For each graph, the largest gap at which `labels` still count as optimal.
+
+    Penalties that the labeling pays add the rounding of their sum, unless offsets cancel them.
+    """
+    chosen, graph = sizes.chosen_qualities(graphs, unary, tables, labels), factor_graphs(graphs)
+    chosen = sizes.EPSILON * _finite(chosen)
+    maxima = sizes.EPSILON * _finite(sizes.factor_maxima(graphs, unary, tables))
+    paid = np.minimum(np.abs(np.bincount(graph, chosen)), np.bincount(graph, maxima - chosen))
+    return relative_tolerances(graphs, unary, tables, labels) + 4 * np.bincount(graph) * paid
+
+
+def _finite(qualities: FloatArray) -> FloatArray:
+    return np.where(qualities > -np.inf, qualities, 0)

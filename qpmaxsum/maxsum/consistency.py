@@ -52,6 +52,6 @@ def _propagate(
 @kernel
 def _supports(labels: FloatArray, pairs: FloatArray) -> bool:
     for label in range(len(labels)):  # noqa: SIM110 (numba has no generators)
-        if labels[label] + pairs[label] > -np.inf:
+        if min(labels[label], pairs[label]) > -np.inf:
             return True
     return False

@@ -5,8 +5,9 @@ import numpy as np
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
 from qpmaxsum._kernel import kernel
 from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.maxsum.sizes import LARGEST_ORDINARY
 
-# Relative to a table's largest entry. Learned tables sit on the boundary, give or take rounding.
+# Relative to a table's ordinary entries. Learned tables sit on the boundary, give or take rounding.
 TOLERANCE = 1e-12
 
 
@@ -29,35 +30,57 @@ def make_supermodular(tables: FloatArray) -> FloatArray:
     return tables + change
 
 
-def supermodular_tables(graphs: Graphs, tables: FloatArray) -> BoolArray:
-    """Whether each stored table is supermodular."""
+def supermodular_tables(graphs: Graphs, tables: FloatArray, rounded: bool = False) -> BoolArray:
+    """Whether each stored table is supermodular.
+
+    A large entry widens the tolerance only for the differences that it is part of. If the entries
+    count as `rounded`, it does so even where it cancels out.
+    """
     passed = np.empty(len(graphs.table_width), dtype=np.bool_)
-    _test_tables(tables, graphs.table_start, graphs.table_width, passed)
+    _test_tables(tables, graphs.table_start, graphs.table_width, rounded, passed)
     return passed
 
 
 @kernel
-def _test_tables(tables: FloatArray, start: IntArray, widths: IntArray, passed: BoolArray) -> None:
+def _test_tables(
+    tables: FloatArray, start: IntArray, widths: IntArray, rounded: bool, passed: BoolArray
+) -> None:
     for index in range(len(widths)):
-        passed[index] = _is_supermodular(tables[start[index] : start[index + 1]], widths[index])
+        table = tables[start[index] : start[index + 1]]
+        passed[index] = _is_supermodular(table, widths[index], rounded)
 
 
 @kernel
-def _is_supermodular(table: FloatArray, width: int) -> bool:
+def _is_supermodular(table: FloatArray, width: int, rounded: bool) -> bool:
     """Adjacent rows and columns decide a finite table. One with −∞ needs every quadruple."""
     height = len(table) // width
-    scale, reach = 0.0, 1
+    scale, reach, is_ordinary = 0.0, 1, True
     for quality in table:
         if quality == -np.inf:
             reach = len(table)
+        elif abs(quality) > LARGEST_ORDINARY:
+            is_ordinary = False
         else:
             scale = max(scale, abs(quality))
     for top in range(height):
         for bottom in range(top + 1, min(top + 1 + reach, height)):
             for left in range(width):
                 for right in range(left + 1, min(left + 1 + reach, width)):
-                    ordered = table[top * width + left] + table[bottom * width + right]
-                    crossed = table[top * width + right] + table[bottom * width + left]
-                    if ordered + TOLERANCE * scale < crossed:
+                    a, b = table[top * width + left], table[top * width + right]
+                    c, d = table[bottom * width + left], table[bottom * width + right]
+                    if is_ordinary or min(a, b, c, d) == -np.inf:
+                        if a / 2 + d / 2 + TOLERANCE / 2 * scale < b / 2 + c / 2:
+                            return False
+                    elif _is_crossed(a / 4, b / 4, c / 4, d / 4, scale / 4, rounded):
                         return False
     return True
+
+
+@kernel
+def _is_crossed(a: float, b: float, c: float, d: float, scale: float, rounded: bool) -> bool:
+    """Whether a + d < b + c, from the differences in the direction where they are smaller."""
+    first, second = b - a, d - c
+    if max(abs(c - a), abs(d - b)) < max(abs(first), abs(second)):
+        first, second = c - a, d - b
+    size = max(abs(a), abs(b), abs(c), abs(d)) if rounded else max(abs(first), abs(second))
+    return second + TOLERANCE * max(scale, size) < first

@@ -2,15 +2,20 @@
 
 import heapq
 from dataclasses import dataclass
+from decimal import Context, Decimal, localcontext
 from typing import NamedTuple
 
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray, IntArray
-from qpmaxsum.maxsum.problem import MaxSumProblem
+from qpmaxsum.maxsum.graphs import Graphs
 
 # How many entries the buckets' tables may have beyond the problem's own. A forest needs none.
 MAX_EXTRA_ENTRIES = 2**26
+# How many they may have in all, in exact arithmetic.
+MAX_EXACT_ENTRIES = 2**21
+# Enough digits for any sum of floats.
+EXACT = Context(prec=1500)
 
 
 class Factor(NamedTuple):
@@ -30,7 +35,7 @@ class Bucket:
 
     def total(self) -> FloatArray:
         """The sum of the factors, with an axis for each node of `scope`."""
-        total = np.zeros(())
+        total = np.zeros((), dtype=self.factors[0].table.dtype)
         for scope, table in self.factors:
             total = total + table[tuple(slice(None) if t in scope else None for t in self.scope)]
         return total
@@ -41,17 +46,38 @@ class Bucket:
         return sum(parts[1:], parts[0])
 
 
-def eliminate(problem: MaxSumProblem) -> list[Bucket]:
+def as_decimals(qualities: FloatArray) -> FloatArray:
+    """The same numbers, whose sums are not rounded in the context `EXACT`."""
+    return np.array(list(map(Decimal, qualities.tolist())), dtype=object)
+
+
+def exact_order(graphs: Graphs) -> list[int] | None:
+    """An order of elimination that is cheap enough for exact arithmetic, if one is found."""
+    if graphs.label_start[-1] + graphs.pair_start[-1] > MAX_EXACT_ENTRIES:
+        return None
+    return elimination_order(graphs, MAX_EXACT_ENTRIES)
+
+
+def exact_optimum(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> IntArray | None:
+    """The best labeling, free of rounding, or None if that would take long."""
+    if (order := exact_order(graphs)) is None:
+        return None
+    labels = np.zeros(graphs.n_nodes, dtype=np.int64)
+    with localcontext(EXACT):
+        for bucket in eliminate(graphs, as_decimals(unary), as_decimals(tables), order)[::-1]:
+            labels[bucket.scope[0]] = bucket.given(labels).argmax()
+    return labels
+
+
+def eliminate(
+    graphs: Graphs, unary: FloatArray, tables: FloatArray, order: list[int]
+) -> list[Bucket]:
     """Maximise the nodes out one by one. The buckets come in that order.
 
     Raises:
-        ValueError: If the graph is too dense, or no labeling is allowed.
+        ValueError: If no labeling is allowed.
     """
-    graphs, unary, tables = problem._flat
     counts, edges = graphs.label_counts.tolist(), graphs.edges.tolist()
-    # A node of one label constrains nothing, so its edges need not join buckets.
-    joining = [(a, b) for a, b in edges if counts[a] > 1 and counts[b] > 1]
-    order = _order(counts, joining, MAX_EXTRA_ENTRIES + len(unary) + int(graphs.pair_start[-1]))
     place = {node: place for place, node in enumerate(order)}
     qualities = np.split(unary, graphs.label_start[1:-1])
     buckets = [Bucket((node,), [Factor((node,), q)], []) for node, q in enumerate(qualities)]
@@ -77,8 +103,14 @@ def eliminate(problem: MaxSumProblem) -> list[Bucket]:
     return [buckets[node] for node in order]
 
 
-def _order(counts: list[int], edges: list[tuple[int, int]], budget: int) -> list[int]:
-    """Each time, a node with the fewest neighbours. On a forest that is a leaf."""
+def elimination_order(graphs: Graphs, budget: int) -> list[int] | None:
+    """Each time, a node with the fewest neighbours. On a forest that is a leaf.
+
+    Returns None if the buckets' tables would have more than `budget` entries.
+    """
+    counts = graphs.label_counts.tolist()
+    # A node of one label constrains nothing, so its edges need not join buckets.
+    edges = graphs.edges[(graphs.label_counts[graphs.edges] > 1).all(axis=1)].tolist()
     neighbours: dict[int, set[int]] = {node: set() for node in range(len(counts))}
     for first, second in edges:
         neighbours[first].add(second)
@@ -95,10 +127,7 @@ def _order(counts: list[int], edges: list[tuple[int, int]], budget: int) -> list
             entries *= counts[other]
         budget -= entries
         if budget < 0:
-            raise ValueError(
-                "exact confidence needs a forest, or a small or narrow graph: this one's tables "
-                f"pass the limit of {MAX_EXTRA_ENTRIES:,} entries"
-            )
+            return None
         for other in around:
             neighbours[other] |= around - {other}
             neighbours[other].remove(node)

@@ -6,6 +6,7 @@ from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum.maxsum.answers import gap_tolerances
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 from qpmaxsum.maxsum.polytope import heights
+from qpmaxsum.maxsum.sizes import EPSILON
 from qpmaxsum.oracles.local_search import climb
 
 
@@ -29,7 +30,9 @@ class Incumbent:
         value = float(self.graph.qualities(*problem, labels)[0])
         if value > self.value:
             self.labels, self.value = labels, value
-            self.target = value + gap_tolerances(self.graph, *problem, labels)[0] / 100
+            tolerance = gap_tolerances(self.graph, *problem, labels)[0]
+            # Bounds that tie with the value differ from it by rounding, and must be pruned too.
+            self.target = value + max(tolerance / 100, 4 * EPSILON * abs(value))
 
     def offer_bound(self, bound: float) -> None:
         self.bound = min(self.bound, bound)

@@ -23,6 +23,7 @@ from qpmaxsum.oracles.highs import (
     variable_counts,
 )
 from qpmaxsum.oracles.local_search import climb
+from qpmaxsum.solvers.highs import run
 
 MAX_VARIABLES = 5_000_000
 
@@ -66,7 +67,7 @@ class LP(Oracle):
         highs = self._polytope.maximise(np.where(chosen[entry_graph], theta / unit, 0), deadline)
         if self._basis is not None:
             highs.setBasis(self._basis)
-        highs.run()
+        run(highs)
         if is_infeasible(highs) and chosen.sum() == 1:
             answers.upper_bounds[chosen] = -np.inf
             return

@@ -10,6 +10,8 @@ from qpmaxsum._kernel import kernel
 FREE, SOURCE, SINK = 0, 1, 2
 _TERMINAL, _ORPHAN = -1, -2
 _UNREACHABLE = 2**30
+# Python hears Ctrl-C only between calls of a kernel.
+_STEPS_PER_CALL = 50_000
 
 
 class Network(NamedTuple):
@@ -59,7 +61,9 @@ def minimum_cut(network: Network) -> BoolArray:
         orphans=np.empty(ring, dtype=np.uint32),
     )
     _push_to_neighbours(network)
-    _maximum_flow(network, trees)
+    front, back, clock = 0, _plant(network, trees), 0
+    while front < back:
+        front, back, clock = _push_flow(network, trees, front, back, clock, _STEPS_PER_CALL)
     return trees.side == SOURCE
 
 
@@ -80,9 +84,9 @@ def _push_to_neighbours(network: Network) -> None:
 
 
 @kernel
-def _maximum_flow(network: Network, trees: _Trees) -> None:
-    """Grow the trees until they touch, augment along that path, and mend them."""
-    front = back = clock = 0
+def _plant(network: Network, trees: _Trees) -> int:
+    """Make each vertex with an excess an active root. Returns how many there are."""
+    back = 0
     for root in range(len(trees.side)):
         excess = network.excess[root]
         trees.side[root] = SOURCE * (excess > 0) + SINK * (excess < 0)
@@ -90,9 +94,23 @@ def _maximum_flow(network: Network, trees: _Trees) -> None:
         trees.is_active[root] = False
         if excess != 0:
             back = _activate(trees, root, back)
+    return back
+
+
+@kernel
+def _push_flow(
+    network: Network, trees: _Trees, front: int, back: int, clock: int, steps: int
+) -> tuple[int, int, int]:
+    """Grow the trees until they touch, augment along that path, and mend them.
+
+    The active vertices run from `front` to `back`. Returns where to go on after `steps`.
+    """
     while front < back:
         vertex = trees.active[front & (len(trees.active) - 1)]
         while trees.side[vertex] != FREE:
+            if steps == 0:
+                return front, back, clock
+            steps -= 1
             bridge, back = _grow(network, trees, vertex, back)
             if bridge < 0:
                 break
@@ -101,6 +119,7 @@ def _maximum_flow(network: Network, trees: _Trees) -> None:
             back = _adopt(network, trees, n_orphans, clock, back)
         trees.is_active[vertex] = False
         front += 1
+    return front, back, clock
 
 
 @kernel

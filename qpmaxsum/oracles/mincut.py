@@ -8,7 +8,7 @@ from qpmaxsum._arrays import (
     BoolArray,
     FloatArray,
     IntArray,
-    owners,
+    offsets,
     ranks,
     segment_maxima,
     segment_sums,
@@ -33,34 +33,48 @@ class MinCut(Oracle):
 
     _wiring: kernels.Wiring | None = None
 
-    @cached_property
-    def _arc_counts(self) -> FloatArray:
-        """At most. Where all graphs together stay below the limit, no more is computed."""
+    def _arc_counts(self, coupled: BoolArray) -> FloatArray:
+        """For each graph, an arc and its sister for each coupling and each step of a column."""
         graphs = self.graphs
-        if 2 * (len(graphs.edges) + graphs.n_nodes) * self.most_labels**2 <= MAX_ARCS:
-            return np.zeros(graphs.n_graphs)
-        thresholds = graphs.label_counts - 1
-        couplings = segment_sums(thresholds[graphs.edges].prod(axis=1), graphs.edge_start)
-        return 2 * (couplings + segment_sums(thresholds, graphs.node_start))
+        by_edge = segment_sums(coupled, graphs.table_start)[graphs.edge_table]
+        steps = segment_sums(np.maximum(graphs.label_counts - 2, 0), graphs.node_start)
+        return 2 * (segment_sums(by_edge, graphs.edge_start) + steps)
+
+    @cached_property
+    def _may_be_too_large(self) -> bool:
+        return 2 * (len(self.graphs.edges) + self.graphs.n_nodes) * self.most_labels**2 > MAX_ARCS
+
+    def _needed_arcs(self, tables: FloatArray) -> FloatArray:
+        return self._arc_counts((self._expand_tables(tables)[0] > 0) & self._is_coupling)
 
     def _is_finite(self, tables: FloatArray) -> BoolArray:
         return segment_maxima(-tables, self.graphs.table_start) < np.inf
+
+    def _is_supermodular(self, tables: FloatArray) -> BoolArray:
+        """What rounding may have spoilt passes, since `fill` adds it to the bound."""
+        return supermodular_tables(self.graphs, _finite(tables), rounded=True)
 
     def accepts(self, tables: FloatArray) -> BoolArray:
         graphs = self.graphs
         usable = self._is_finite(tables)
         if usable.any():
-            usable &= supermodular_tables(graphs, np.where(tables > -np.inf, tables, 0.0))
-        faults = 0 if usable.all() else segment_sums(~usable[graphs.edge_table], graphs.edge_start)
-        return (faults == 0) & (self._arc_counts <= MAX_ARCS)
+            usable &= self._is_supermodular(tables)
+        if usable.all():
+            accepted = np.ones(graphs.n_graphs, dtype=bool)
+        else:
+            accepted = segment_sums(~usable[graphs.edge_table], graphs.edge_start) == 0
+        if self._may_be_too_large and accepted.any():
+            accepted &= self._needed_arcs(tables) <= MAX_ARCS
+        return accepted
 
     def objection(self, graph: int, tables: FloatArray) -> str:
         edge_table = self.graphs.single(graph).edge_table
-        for edge in np.flatnonzero(~self._is_finite(tables)[edge_table]):
-            return f"edge {edge} has a forbidden pair"
-        for edge in np.flatnonzero(~supermodular_tables(self.graphs, tables)[edge_table]):
-            return f"the table of edge {edge} is not supermodular"
-        return f"its network has {self._arc_counts[graph]:,.0f} arcs, and the limit is {MAX_ARCS:,}"
+        if not (finite := self._is_finite(tables)[edge_table]).all():
+            return f"edge {finite.argmin()} has a forbidden pair"
+        if not (supermodular := self._is_supermodular(tables)[edge_table]).all():
+            return f"the table of edge {supermodular.argmin()} is not supermodular"
+        arcs = self._needed_arcs(tables)[graph]
+        return f"its network has {arcs:,.0f} arcs, and the limit is {MAX_ARCS:,}"
 
     def fill(
         self,
@@ -71,7 +85,7 @@ class MinCut(Oracle):
         deadline: float,
     ) -> None:
         graphs = self.graphs
-        terms, neglected = self._expand_tables(np.where(tables > -np.inf, tables, 0.0))
+        terms, neglected = self._expand_tables(tables)
         wiring = self._wire(np.repeat(chosen, np.diff(graphs.node_start)), terms)
         kernels.charge(graphs, wiring, unary, terms, self._network)
         kernels.read_labels(wiring, minimum_cut(self._network), answers.labels)
@@ -81,24 +95,37 @@ class MinCut(Oracle):
             answers.upper_bounds[chosen] = bounds[chosen]
 
     @cached_property
-    def _places(self) -> IntArray:
-        """Each table entry's row of `Wiring.couplings`. The linear terms have a place of −1."""
+    def _is_coupling(self) -> BoolArray:
+        """Which terms are couplings. A table's first row and column are its linear terms."""
+        start, widths = self.graphs.table_start, self.graphs.table_width
+        row_widths = np.repeat(widths, np.diff(start) // widths)
+        is_coupling = np.ones(start[-1], dtype=bool)
+        is_coupling[offsets(row_widths)[:-1]] = False
+        is_coupling[np.repeat(start[:-1], widths) + ranks(offsets(widths))] = False
+        return is_coupling
+
+    def _places(self, entries: IntArray) -> IntArray:
+        """The rows of `Wiring.couplings` for these entries of the tables."""
         start = self.graphs.table_start
-        rows, columns = np.divmod(ranks(start), self.graphs.table_width[owners(start)])
-        return np.column_stack([np.arange(start[-1]), rows - 1, columns - 1])
+        table = np.searchsorted(start, entries, side="right") - 1
+        rows, columns = np.divmod(entries - start[table], self.graphs.table_width[table])
+        return np.column_stack([entries, rows - 1, columns - 1])
 
     def _wire(self, nodes: BoolArray, terms: FloatArray) -> kernels.Wiring:
         """The last call's network, with its flow, unless that lacks an arc."""
         graphs, old = self.graphs, self._wiring
-        coupled = (terms > 0) & (self._places[:, 1] >= 0) & (self._places[:, 2] >= 0)
+        coupled = (terms > 0) & self._is_coupling
         if old is not None and np.array_equal(old.nodes, nodes):
-            coupled[old.couplings[:, 0]] = True
-            if np.count_nonzero(coupled) == len(old.couplings):
+            with_old = coupled.copy()
+            with_old[old.couplings[:, 0]] = True
+            if np.count_nonzero(with_old) == len(old.couplings):
                 return old
+            if not self._may_be_too_large or self._arc_counts(with_old).max() <= MAX_ARCS:
+                coupled = with_old
         entries, none = np.flatnonzero(coupled), np.empty(0, dtype=np.uint32)
         vertex_start = graphs.label_start - np.arange(len(graphs.label_start))
         coupling_start = np.searchsorted(entries, graphs.table_start)
-        wiring = kernels.Wiring(vertex_start, nodes, coupling_start, self._places[entries], none)
+        wiring = kernels.Wiring(vertex_start, nodes, coupling_start, self._places(entries), none)
         first_arc = np.zeros(vertex_start[-1] + 1, dtype=np.uint32)
         network = Network(first_arc, none, none, np.empty(0), np.zeros(vertex_start[-1]))
         kernels.link(graphs, wiring, network, first_arc[1:], True)
@@ -111,8 +138,13 @@ class MinCut(Oracle):
 
     def _expand_tables(self, tables: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The tables in terms of the indicators, and per table the couplings left out, summed."""
-        start = self.graphs.table_start
+        start, tables = self.graphs.table_start, _finite(tables)
         negligible = TOLERANCE * segment_maxima(np.abs(tables), start)
         terms, neglected = np.empty_like(tables), np.zeros(len(negligible))
         kernels.expand_tables(tables, start, self.graphs.table_width, negligible, terms, neglected)
         return terms, neglected
+
+
+def _finite(tables: FloatArray) -> FloatArray:
+    """Zero for forbidden pairs, which only the graphs that are not chosen have."""
+    return np.where(tables > -np.inf, tables, 0.0)

@@ -6,10 +6,8 @@ the maximum first.
 
 from typing import NamedTuple
 
-from numba.cpython.unsafe.numbers import trailing_zeros
-
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
-from qpmaxsum._kernel import kernel
+from qpmaxsum._kernel import kernel, trailing_zeros
 from qpmaxsum.maxsum.access import neighbour, pencil
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 

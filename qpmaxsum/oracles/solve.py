@@ -15,6 +15,7 @@ from qpmaxsum.oracles.exhaustive import Exhaustive
 from qpmaxsum.oracles.lp import LP
 from qpmaxsum.oracles.milp import MILP
 from qpmaxsum.oracles.mincut import MinCut
+from qpmaxsum.oracles.mixed_sizes import solve_mixed_sizes
 from qpmaxsum.oracles.search import Search
 from qpmaxsum.oracles.tree import Tree
 from qpmaxsum.oracles.trws import TRWS
@@ -37,6 +38,7 @@ class Solution:
         value: The labeling's quality. It is −∞ if no allowed labeling was found.
         upper_bound: A quality that no labeling exceeds.
         is_optimal: Whether the gap is closed, to 1e-9 of the qualities that `value` adds up.
+            Large penalties and offsets do not widen that tolerance beyond their rounding.
         marginals: The LP's β for each node and label, or None if no LP was solved.
         pair_marginals: The LP's β for each edge and pair of labels, or None.
     """
@@ -73,7 +75,7 @@ def solve(
         raise TypeError(f"solve takes a MaxSumProblem, not a {type(problem).__name__}")
     check_choice("oracle", oracle, ORACLES)
     graphs, unary, tables = problem._flat
-    answers = ORACLES[oracle](graphs).solve(unary, tables, deadline_after(time_limit))
+    answers = solve_mixed_sizes(ORACLES[oracle](graphs), unary, tables, deadline_after(time_limit))
     value, bound = float(answers.values[0]), float(answers.upper_bounds[0])
     if bound == -np.inf:
         raise ValueError(

@@ -6,7 +6,7 @@ import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray
 from qpmaxsum._clock import now
-from qpmaxsum.maxsum.answers import RELATIVE_GAP, Answers
+from qpmaxsum.maxsum.answers import MOST_GRAINS, RELATIVE_GAP, Answers
 from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.local_search import climb
 from qpmaxsum.oracles.trws_kernels import Messages, Progress, sweep_graphs
@@ -45,7 +45,7 @@ class TRWS(Oracle):
             trial_labels=np.empty_like(answers.labels),
             scratch=np.empty((2, self.most_labels)),
         )
-        running = chosen.copy()
+        running, largest_scales = chosen.copy(), MOST_GRAINS * np.diff(graphs.node_start)
         for iteration in range(self.max_iterations):
             before = progress.bounds[running]
             sweep_graphs(graphs, self.incidence, unary, tables, running, self.messages, progress)
@@ -54,7 +54,8 @@ class TRWS(Oracle):
             # Until an allowed labeling turns up, the bound's own size stands in for the gap.
             gaps = np.where(gaps < np.inf, gaps, np.abs(bounds))
             improving = (before - bounds > _LEAST_PROGRESS * gaps) | (iteration < 4)
-            running[running] = improving & (gaps > RELATIVE_GAP / 10 * np.abs(bounds))
+            scales = np.minimum(np.abs(bounds), largest_scales[running])
+            running[running] = improving & (gaps > RELATIVE_GAP / 10 * scales)
             if not running.any() or now() > deadline:
                 break
         climb(graphs, self.incidence, unary, tables, chosen, answers.labels)
