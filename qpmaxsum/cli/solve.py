@@ -69,10 +69,15 @@ def solve(
 
 @click.command()
 @click.argument("model", type=INPUT)
-@click.option("-o", "--out", type=OUTPUT, required=True, help="The MPS file to write.")
+@click.option("-o", "--out", type=OUTPUT, required=True, help="The MPS file to write, or .mps.gz.")
 @_evidence
 @click.option("--integer", is_flag=True, help="Write the integer program, not its LP relaxation.")
-def export(model: Path, out: Path, evidence: Path | None, integer: bool) -> None:
+@click.option(
+    "--portable",
+    is_flag=True,
+    help="Write the form that CBC and GLPK read. It minimises, so its optimum is negated.",
+)
+def export(model: Path, out: Path, evidence: Path | None, integer: bool, portable: bool) -> None:
     """Write a UAI model's LP or integer program as MPS.
 
     Example: qpmaxsum export network.uai --integer --out network.mps
@@ -84,5 +89,5 @@ def export(model: Path, out: Path, evidence: Path | None, integer: bool) -> None
     formulate = qm.formulations.integer_program if integer else qm.formulations.lp_relaxation
     program = formulate(qm.read_uai(model, evidence))
     with replacing(out) as scratch:
-        program.write_mps(scratch)
+        program.write_mps(scratch, portable=portable)
     click.echo(f"Saved {out}")

@@ -29,7 +29,8 @@ def kkt(subject: Any, result: Result | None = None, *, tol: float | None = None)
     Every number is recomputed from the data. The table has a row for "primal" and for "dual"
     feasibility, "stationarity", "complementarity" and the duality "gap". Its columns are the
     largest `residual`, how large that is `allowed` to be, whether the condition `holds`, and
-    `where` it is broken most. An integer program has only the first: the others hold `<NA>`.
+    `where` it is broken most. A result without multipliers, such as an integer program's, has only
+    the first: the others hold `<NA>`.
 
     Args:
         subject: A `formulations.Model`, or a fitted SVM. An SVM's oracle is asked again, at the
@@ -76,11 +77,15 @@ def _of_model(model: Model, result: Result, tol: float) -> list[Finding]:
     ]
 
 
-def _values(model: Model, result: Result) -> Iterator[tuple[cp.Variable, FloatArray]]:
+def _values(model: Model, result: Result) -> Iterator[tuple[cp.Variable, FloatArray | None]]:
     """Each of the model's primal and dual variables, with its value in `result`."""
     wanted = [(name, result.primal, [each]) for name, each in model.variables.items()]
-    if not model.problem.is_mixed_integer():
-        wanted += [(name, result.dual, c.dual_variables) for name, c in model.constraints.items()]
+    multipliers = {name: each.dual_variables for name, each in model.constraints.items()}
+    if result.dual:
+        wanted += [(name, result.dual, variables) for name, variables in multipliers.items()]
+    else:
+        # The model may hold those of a later solve.
+        yield from ((each, None) for variables in multipliers.values() for each in variables)
     for name, values, variables in wanted:
         sizes = [variable.size for variable in variables]
         if name not in values or np.size(values[name]) != sum(sizes):
@@ -104,7 +109,7 @@ def _of_fit(fit: Fit, tol: float) -> list[Finding]:
 
     excess = examples.violations(rows, w) - np.append(slacks, 0)[rows.example]
     total = examples.combination(rows, alpha.copy())
-    nearest, in_norm = fit.projected(total), len(w) - examples.n_unregularised
+    nearest, in_norm = _projection(fit, total), len(w) - examples.n_unregularised
     dual_objective = examples.dual_objective(float(rows.b @ alpha), total)
     dual_objective += examples.penalty(nearest - total)
 
@@ -122,6 +127,19 @@ def _of_fit(fit: Fit, tol: float) -> list[Finding]:
         ((abs(objective - dual_objective), ""), allowed),
     ]
     return [(residual, float(most), where) for (residual, where), most in findings]
+
+
+def _projection(fit: Fit, v: FloatArray) -> FloatArray:
+    """Under a large C, v lies far outside the allowed set, and ‖w − v‖² is nearly all ‖v‖².
+
+    A solver then calls the set empty. So that constant is left out, and the rest is scaled.
+    """
+
+    def distance(step: cp.Expression) -> cp.Expression:
+        w = step + v
+        return (cp.sum_squares(w) / 2 - v @ w) / max(1.0, float(np.linalg.norm(v)))
+
+    return fit.projected(v, distance)
 
 
 def _stationarity(fit: Fit, v: FloatArray, gap: float) -> tuple[tuple[float, str], float]:

@@ -96,6 +96,11 @@ def _potentials(problem: MaxSumProblem, result: Result) -> FloatArray:
     if not isinstance(problem, MaxSumProblem) or not isinstance(result, Result):
         raise TypeError("expected a MaxSumProblem, and the Result of one of its LPs")
     values = result.dual.get("marginalisation", result.primal.get("potentials"))
+    if values is None and result.primal and not result.dual:
+        raise ValueError(
+            f"this result has no potentials, because {result.solver} gave no multipliers: "
+            "solve lp_relaxation or min_height with HIGHS"
+        )
     if values is None:
         raise ValueError(
             f"this result, with status {result.status!r}, has no potentials: "

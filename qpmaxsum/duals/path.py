@@ -18,8 +18,9 @@ class RegularisationPath:
     """Fits along rising C. Each table is indexed by C.
 
     Attributes:
-        summary: Each fit's `lower_bound`, `objective`, `status` and `rounds`; the weights' `norm`;
-            the examples' total `slack`; and the counts of `support` examples and `active_rows`.
+        summary: Each fit's `lower_bound`, `objective`, `status` and `rounds`; the `norm` that it
+            penalises, ‖w‖₂ or ‖w‖₁; the examples' total `slack`; and the counts of `support`
+            examples and `active_rows`.
         spent: Each example's multipliers on its rivals, as in `support`. They are at most its C.
         prices: The multiplier of each row of `supermodularity`, in that table's order.
         weights: Each weight, in the order of `duals.weights`.
@@ -60,12 +61,13 @@ def regularisation_path(svm: Any, X: Any, y: Any, Cs: Iterable[float]) -> Regula
 def _record(svm: Any) -> tuple[Any, ...]:
     fit, supporting = Fit.of(svm), support(svm)
     working_set = fit.working_set
+    penalty = working_set._examples.penalty(fit.weights)
     summary = {
         "lower_bound": svm.lower_bound_,
         "objective": svm.objective_,
         "status": svm.status_,
         "rounds": svm.n_iter_,
-        "norm": np.sqrt(2 * working_set._examples.penalty(fit.weights)),
+        "norm": np.sqrt(2 * penalty) if working_set._examples.l1_prices is None else penalty,
         "slack": working_set._slacks(fit.weights).sum(),
         "support": len(supporting),
         "active_rows": supporting["rivals"].sum(),

@@ -14,8 +14,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from qpmaxsum._arrays import FloatArray, IntArray, segment_maxima
+from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum._checks import check_count
+from qpmaxsum.formulations.extremes import safe_height
 from qpmaxsum.formulations.relaxation import lp_relaxation
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.problem import MaxSumProblem
@@ -59,7 +60,7 @@ def cycle_rounds(
     """
     check_count("max_rounds", max_rounds)
     graphs, theta, relaxation = problem._graphs, problem.theta, lp_relaxation(problem)
-    R, start = polytope.transformation_matrix(graphs), polytope.factor_start(graphs)
+    R = polytope.transformation_matrix(graphs)
     beta, bound = relaxation.variables["marginals"], np.inf
     A, b = sparse.csr_array((0, len(theta))), np.empty(0)
     for number in range(max_rounds + 1):
@@ -69,9 +70,13 @@ def cycle_rounds(
         result = model.solve(solver)
         if not result.primal:
             raise ValueError(f"the LP of round {number} has no solution: {result.message}")
+        if not result.dual:
+            raise ValueError(f"{solver} gives no multipliers, which the bound needs: use HIGHS")
         prices = np.maximum(result.dual["cycles"], 0)
-        moved = theta + R @ result.dual["marginalisation"] + prices @ A
-        bound = min(bound, float(segment_maxima(moved, start).sum() - prices @ b))
+        moves = sparse.hstack([R, A.T], format="csr")
+        multipliers = np.append(result.dual["marginalisation"], prices)
+        height = safe_height(problem, moves, multipliers, -prices * b)
+        bound = min(bound, height)
         rows, sides = _violated(problem, result.primal["marginals"])
         yield CycleRound(number, bound, len(b), len(sides), model, result)
         if len(sides) == 0:

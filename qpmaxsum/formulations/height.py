@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 
+from qpmaxsum.formulations.extremes import CheckedLP
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.solvers.model import Model, formulation
@@ -24,4 +25,4 @@ def min_height(problem: MaxSumProblem) -> Model:
     phi = cp.Variable(R.shape[1], name="potentials")
     maxima = cp.Variable(own_maximum.shape[1], name="maxima")
     constraints = {"maximum": theta[allowed] + R @ phi <= own_maximum @ maxima}
-    return Model(cp.Minimize(cp.sum(maxima)), constraints)
+    return CheckedLP(cp.Minimize(cp.sum(maxima)), constraints, problem)

@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 
+from qpmaxsum.formulations.extremes import CheckedLP, GuardedIntegerProgram
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.solvers.model import Model, formulation
@@ -43,4 +44,5 @@ def _over_local_polytope(problem: MaxSumProblem, integer: bool) -> Model:
         "nonnegativity": beta[allowed] >= 0,
         "forbidden": beta[forbidden] == 0,
     }
-    return Model(cp.Maximize(np.nan_to_num(theta, neginf=0) @ beta), constraints)
+    objective = cp.Maximize(np.nan_to_num(theta, neginf=0) @ beta)
+    return (GuardedIntegerProgram if integer else CheckedLP)(objective, constraints, problem)

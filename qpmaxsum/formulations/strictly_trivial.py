@@ -5,8 +5,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qpmaxsum._arrays import owners
+from qpmaxsum.formulations.extremes import ordinary_scale
 from qpmaxsum.maxsum import polytope
-from qpmaxsum.maxsum.answers import RELATIVE_GAP, magnitudes
+from qpmaxsum.maxsum.answers import RELATIVE_GAP
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.solvers.model import Model, formulation
 
@@ -33,6 +34,7 @@ def strictly_trivial_equivalent(problem: MaxSumProblem, labels: ArrayLike) -> Mo
     The variables are "potentials", ready for `problem.transform`, and "margin", which is also the
     optimal value. The constraints are "rival", one for each other allowed label and pair, and
     "cap", which keeps the margin at most 1, or at most the largest quality if that is larger.
+    Penalties that dwarf the other qualities do not count as the largest.
     A strictly trivial equivalent exists exactly when the margin is positive. If there is none,
     `solve` warns, and says so in the result's `message`.
     """
@@ -42,7 +44,7 @@ def strictly_trivial_equivalent(problem: MaxSumProblem, labels: ArrayLike) -> Mo
         raise ValueError("these labels use a forbidden label or pair, so they cannot be maximal")
     own = chosen[owners(polytope.factor_start(graphs))]
     rivals = np.flatnonzero((own != np.arange(len(theta))) & (theta > -np.inf))
-    R, scale = polytope.transformation_matrix(graphs), magnitudes(theta).max()
+    R, scale = polytope.transformation_matrix(graphs), ordinary_scale(theta)
 
     phi = cp.Variable(R.shape[1], name="potentials")
     margin = cp.Variable(name="margin")

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray, frozen, owner_of, owners, segment_maxima
+from qpmaxsum.formulations.extremes import ordinary_scale
 from qpmaxsum.formulations.height import min_height
 from qpmaxsum.maxsum import polytope
-from qpmaxsum.maxsum.answers import magnitudes
 from qpmaxsum.maxsum.problem import MaxSumProblem
 
-# Relative to the largest quality: below the first an LP's answer ties, and the second is rounding.
+# Relative to the ordinary qualities: below the first an LP ties, and the second is rounding.
 _TIE, _UNDERFLOW = 1e-10, 1e-13
 _USE_THE_LP = "strictly_trivial_equivalent solves the same problem as an LP"
 
@@ -45,11 +45,13 @@ def strictly_trivial_steps(problem: MaxSumProblem) -> Iterator[Step]:
             beyond about ten nodes.
     """
     graphs, theta = problem._graphs, problem.theta
-    scale = magnitudes(theta).max() or 1.0
+    scale = ordinary_scale(theta)
     unit = MaxSumProblem._from_flat(graphs, problem._unary / scale, problem._tables / scale)
     lowest = min_height(unit).solve("HIGHS")
-    if not lowest.primal:
+    if lowest.status.startswith(("unbounded", "infeasible")):
         raise ValueError("the problem has no allowed labeling")
+    if lowest.status != "optimal":
+        raise FloatingPointError(f"the least height was not found: {lowest.message}")
     potentials = scale * lowest.primal["potentials"]
     moved = problem.transform(potentials)
     yield Step(f"lower the height to {moved.height():.6g}, its least", frozen(potentials), moved)

@@ -15,9 +15,9 @@ import numpy as np
 
 from qpmaxsum._arrays import FloatArray, frozen
 from qpmaxsum._html import html_table
-from qpmaxsum.solvers.call import SOLVED, call_solver, default_solver, solver_name
+from qpmaxsum.solvers.call import SOLVED, Call, call_solver, default_solver, solver_name
 from qpmaxsum.solvers.mps import write_mps
-from qpmaxsum.solvers.residuals import kkt_residuals
+from qpmaxsum.solvers.residuals import has_multipliers, kkt_residuals
 from qpmaxsum.solvers.typeset import MATHEMATICS, OBJECTIVE, model_markdown
 
 Arguments = ParamSpec("Arguments")
@@ -50,12 +50,13 @@ class Result:
         value: The objective at `primal`.
         solver: The solver's name.
         primal: Each variable's value, by name.
-        dual: Each constraint's multipliers, by name. An integer program has none. A cone with
-            several arguments, such as `cvxpy.SOC`, has theirs in one flat vector.
+        dual: Each constraint's multipliers, by name. An integer program has none, and some
+            solvers give none, such as SCIP on a QP. A cone with several arguments, such as
+            `cvxpy.SOC`, has theirs in one flat vector.
         residuals: The largest violation of "primal" and "dual" feasibility, "stationarity" and
             "complementarity", and the duality "gap", all absolute and recomputed from the data.
             Beyond LPs and QPs in free variables, "stationarity" is a proximal step, which kinks
-            and declared bounds cannot mislead.
+            and declared bounds cannot mislead. Without multipliers, all but "primal" are NaN.
         timings: Seconds to "build" the model, for cvxpy to "compile" it, and to "solve" it.
         iterations: The solver's own count, if it gives one.
         message: The text of the warning, if there was one.
@@ -89,8 +90,8 @@ class Result:
 class Model:
     """A real `cvxpy.Problem`, and its parts by name.
 
-    To edit a model, change `constraints`, or assign a new problem to `problem`. Each follows the
-    other, and `solve` reports whatever the model then holds.
+    To edit a model, change `constraints`, or assign to `objective` or `problem`. Each follows the
+    others, and `solve` reports whatever the model then holds.
 
     Attributes:
         constraints: Its constraints, by name.
@@ -123,6 +124,18 @@ class Model:
         self._problem = problem
 
     @property
+    def objective(self) -> cp.Minimize | cp.Maximize:
+        """The objective of `problem`."""
+        return self._problem.objective
+
+    @objective.setter
+    def objective(self, objective: cp.Minimize | cp.Maximize) -> None:
+        if not isinstance(objective, cp.Minimize | cp.Maximize):
+            kind = type(objective).__name__
+            raise TypeError(f"objective must be a cvxpy.Minimize or Maximize, not a {kind}")
+        self._problem = cp.Problem(objective, self._with_rows())
+
+    @property
     def variables(self) -> dict[str, cp.Variable]:
         """Its variables, by name."""
         found: dict[str, cp.Variable] = {}
@@ -144,13 +157,20 @@ class Model:
         """Solve the model, by default with HiGHS if it is linear and else with Clarabel.
 
         An LP of more than 400 inequalities and no equation goes to Clarabel too.
-        `options` go to the solver, as in `cvxpy.Problem.solve`.
+        `options` are those of `cvxpy.Problem.solve`: cvxpy's own, and the solver's. Unless they say
+        otherwise, there is no warm start, and an integer program is solved to a gap of zero.
 
         Warns:
             SolverWarning: If the status is not "optimal".
         """
         name = default_solver(self.problem) if solver is None else solver_name(solver)
-        call = call_solver(self.problem, name, options)
+        if solver is not None and options.get("solver_path"):
+            raise ValueError("give either a solver or a solver_path, not both")
+        if solver is None and options.get("nlp"):
+            raise ValueError("with nlp=True, name a solver of nonlinear programs, such as IPOPT")
+        call = self._call(name, options)
+        if options.get("solver_path") and self.problem.solver_stats is not None:
+            name = self.problem.solver_stats.solver_name
         if call.status == cp.OPTIMAL:
             message = self._objection()
         else:
@@ -173,16 +193,25 @@ class Model:
             message=message,
         )
 
-    def write_mps(self, path: str | PathLike[str]) -> None:
+    def write_mps(self, path: str | PathLike[str], *, portable: bool = False) -> None:
         """Write the model in free MPS format, with its sense and its objective's constant.
 
         Columns and rows are named like `marginals[3]`. Those that cvxpy adds, as for a sum of
-        squares, are "auxiliary" and "definition".
+        squares, are "auxiliary" and "definition". A name that ends in .gz gets gzip.
+
+        Args:
+            path: The file.
+            portable: Write the form for CBC and GLPK, which misread the sense and the constant.
+                It always minimises, so the file's optimum is minus that of a maximised model.
+                The constant is the cost of the column "constant", which is fixed at 1.
 
         Raises:
             ValueError: If the model is neither an LP, an integer LP nor a convex QP.
         """
-        write_mps(self.problem, self.constraints, Path(path))
+        write_mps(self.problem, self.constraints, Path(path), portable)
+
+    def _call(self, solver: str, options: Mapping[str, Any]) -> Call:
+        return call_solver(self.problem, solver, options)
 
     def _objection(self) -> str:
         """Why an optimal solution is not what the model was built to find, if it is not."""
@@ -195,7 +224,7 @@ class Model:
         }
 
     def _dual(self) -> dict[str, FloatArray]:
-        if self.problem.is_mixed_integer():
+        if not has_multipliers(self.problem):
             return {}
         return {name: frozen(_multipliers(each)) for name, each in self.constraints.items()}
 

@@ -27,9 +27,31 @@ class Worst(NamedTuple):
 def kkt_residuals(problem: cp.Problem) -> dict[str, float]:
     """The largest violation of each condition at the values that the problem now holds.
 
-    An integer program has no multipliers, so all but its "primal" residual are NaN.
+    Without multipliers, or beyond convex programs, all but the "primal" residual are NaN.
     """
     return {name: worst.residual for name, worst in worst_violations(problem).items()}
+
+
+def has_multipliers(problem: cp.Problem) -> bool:
+    """An integer program has none, and some solvers give none."""
+    held = (each.value for c in problem.constraints if c.size for each in c.dual_variables)
+    return not problem.is_mixed_integer() and all(value is not None for value in held)
+
+
+def gradients_of(expression: cp.Expression) -> Mapping[cp.Variable, Any]:
+    """`expression.grad`, which by itself fails on a quadratic form with a sparse matrix."""
+    return _with_tangents(expression).grad
+
+
+def _with_tangents(expression: cp.Expression) -> cp.Expression:
+    """Each quadratic form is replaced by its tangent at the variables' values."""
+    if isinstance(expression, cp.QuadForm) and expression.args[1].is_constant():
+        x, matrix = expression.args[0].flatten(order="F"), expression.args[1].value
+        slope = np.ravel(matrix @ x.value + matrix.T @ x.value)
+        return cp.reshape(slope @ (x - x.value / 2), expression.shape, order="F")
+    parts = [_with_tangents(each) for each in expression.args]
+    is_same = all(new is old for new, old in zip(parts, expression.args, strict=True))
+    return expression if is_same else expression.copy(parts)
 
 
 def worst_violations(problem: cp.Problem) -> dict[str, Worst]:
@@ -39,7 +61,7 @@ def worst_violations(problem: cp.Problem) -> dict[str, Worst]:
         [(each, each.violation()) for each in constraints]
         + [(each, each.value - each.project(each.value)) for each in variables]
     )
-    if problem.is_mixed_integer():
+    if not (has_multipliers(problem) and problem.is_dcp()):
         return {**dict.fromkeys(CONDITIONS, Worst(np.nan)), "primal": primal}
     sense = 1 if isinstance(problem.objective, cp.Minimize) else -1
     lagrangian, products = sense * problem.objective.expr, []
@@ -109,7 +131,7 @@ def _gradients(
         v is not None and v is not False for x in variables for v in x.attributes.values()
     )
     if is_free and lagrangian.is_quadratic():
-        gradients: Mapping[cp.Variable, Any] = lagrangian.grad
+        gradients = gradients_of(lagrangian)
         return [(each, _dense(gradients[each])) for each in variables]
     points = [(each, np.array(_array(each.value))) for each in variables]
     pull = sum(cp.sum_squares(each - point) for each, point in points) / 2

@@ -72,12 +72,15 @@ def solve_in_stages(
     compiling = {name: options.pop(name) for name in _FOR_COMPILER if name in options}
     started = perf_counter()
     try:
-        data, chain, inverse = problem.get_problem_data(solver, solver_opts=options, **compiling)
+        data, chain, inverse = problem.get_problem_data(
+            solver, solver_opts=dict(options), **compiling
+        )
     except cp.SolverError as error:
         raise ValueError(f"solver {solver} cannot take this model: {error}") from None
     compiled = perf_counter()
     if now() >= deadline:
         raise TimeoutError
+    options.pop("use_quad_obj", None)
     options = time_limit_options(solver, deadline) | options
     if "scipy_options" in options:
         # cvxpy writes into it.
@@ -86,6 +89,12 @@ def solve_in_stages(
         raw = run(chain.solve_via_data, problem, data, warm_start, verbose, options)
     except (cp.SolverError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"solver {solver} refused the model or an option: {error}") from error
+    except Exception as error:
+        # SCIP's failures have no class of their own.
+        if type(error) is not Exception:
+            raise
+        seconds = compiled - started, perf_counter() - compiled
+        return Call(cp.SOLVER_ERROR, *seconds, message=str(error))
     seconds = compiled - started, perf_counter() - compiled
     if _was_interrupted(solver, raw):
         raise KeyboardInterrupt

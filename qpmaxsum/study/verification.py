@@ -10,11 +10,11 @@ from scipy import sparse
 from qpmaxsum._arrays import FloatArray, IntArray, segment_maxima
 from qpmaxsum.constraints.rows import HARD
 from qpmaxsum.constraints.working_set import WorkingSet
+from qpmaxsum.formulations.extremes import ordinary_scale
 from qpmaxsum.maxsum import polytope
-from qpmaxsum.maxsum.answers import magnitudes
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.solvers.model import Model
-from qpmaxsum.solvers.residuals import kkt_residuals
+from qpmaxsum.solvers.residuals import gradients_of, kkt_residuals
 
 
 class Check(NamedTuple):
@@ -52,7 +52,7 @@ def check_relaxation(
     )
     true_maxima = segment_maxima(theta + R @ potentials, polytope.factor_start(graphs))
     quality, height = float(theta[allowed] @ marginals[allowed]), float(true_maxima.sum())
-    scale = _quality_scale(problem)
+    scale = ordinary_scale(problem.theta)
     excess = _largest(np.maximum(true_maxima - maxima, 0)) / scale
     return Check(quality, height, violation, excess, _gap(quality, height, scale))
 
@@ -62,7 +62,7 @@ def check_labeling(problem: MaxSumProblem, labels: IntArray, upper_bound: float)
     if quality == -np.inf:
         return Check(quality, upper_bound, 1.0, 0.0, np.inf)
     return Check(
-        quality, upper_bound, 0.0, 0.0, _gap(quality, upper_bound, _quality_scale(problem))
+        quality, upper_bound, 0.0, 0.0, _gap(quality, upper_bound, ordinary_scale(problem.theta))
     )
 
 
@@ -111,12 +111,8 @@ def check_model(
 
 
 def _gradients(problem: cp.Problem) -> list[sparse.csr_array]:
-    gradients = problem.objective.expr.grad.values()
+    gradients = gradients_of(problem.objective.expr).values()
     return [sparse.csr_array(g if sparse.issparse(g) else np.atleast_2d(g)) for g in gradients]
-
-
-def _quality_scale(problem: MaxSumProblem) -> float:
-    return _largest(magnitudes(problem.theta)) or 1.0
 
 
 def _gap(first: float, second: float, least_scale: float) -> float:

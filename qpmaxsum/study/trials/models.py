@@ -55,6 +55,10 @@ class ModelTrial(Trial):
             outcome = replace(outcome, iterations=getattr(result, "iterations", None))
         else:
             outcome = _through_cvxpy(model, solver, tolerance, deadline)
+        if outcome.answer is not None and model.problem.constraints and not outcome.answer.dual:
+            raise NotApplicableError(
+                f"{outcome.method} gives no multipliers here, so its answer cannot be checked"
+            )
         return replace(outcome, build_seconds=build_seconds)
 
 
@@ -69,7 +73,6 @@ def _through_cvxpy(model: Model, solver: Solver, tolerance: Any, deadline: float
         raise
     # Even a solver that hit its own limit may have left a point worth checking.
     parts = [v.value for v in model.variables.values() if v.size]
-    parts += [c.dual_value for c in model.problem.constraints]
     has_point = call.status in cp.settings.SOLUTION_PRESENT and all(p is not None for p in parts)
     return Outcome(
         status=call.status,

@@ -1,0 +1,164 @@
+"""Max-sum models in which a few qualities dwarf the rest, as where −1e20 stands for "forbidden".
+
+A solver's tolerances are relative to its largest numbers, so its "optimal" then proves nothing.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import fsum
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.reductions.solution import Solution
+from scipy import sparse
+
+from qpmaxsum._arrays import BoolArray, FloatArray, owners, segment_maxima
+from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.problem import MaxSumProblem
+from qpmaxsum.solvers.call import SOLVED, Call, call_solver
+from qpmaxsum.solvers.model import Model
+
+# A quality is extreme from _LEAP times the next smaller one, or _SPAN times the smallest. Solvers'
+# tolerances are absolute below _FINE, so smaller qualities count as that.
+_LEAP, _SPAN, _FINE = 1e5, 1e7, 1.0
+# From this size on, HiGHS and its peers refuse a number or take it as infinite.
+_HUGE = 1e15
+_ACCURACY, _EPSILON = 1e-6, float(np.finfo(float).eps)
+_ADVICE = "The qualities differ too much in size: write a forbidden label or pair as -inf."
+
+
+def ordinary_scale(theta: FloatArray) -> float:
+    """The largest magnitude in θ, leaving out those that dwarf the rest."""
+    sizes = np.unique(np.abs(theta[np.isfinite(theta) & (theta != 0)]))
+    if len(sizes) == 0:
+        return _FINE
+    counted = np.maximum(sizes, _FINE)
+    is_extreme = (counted[1:] / _LEAP > counted[:-1]) | (counted[1:] / _SPAN > counted[0])
+    return float(counted[is_extreme.argmax()] if is_extreme.any() else sizes[-1])
+
+
+def safe_height(
+    problem: MaxSumProblem, moves: sparse.sparray, amounts: FloatArray, constants: Any = ()
+) -> float:
+    """The height of θ + moves @ amounts, plus `constants`, with all rounding error added."""
+    theta, moves = problem.theta, sparse.csr_array(moves)
+    allowed = theta > -np.inf
+    with np.errstate(over="ignore", invalid="ignore"):
+        terms = np.abs(np.where(allowed, theta, 0)) + abs(moves) @ np.abs(amounts)
+        moved = theta + moves @ amounts + _EPSILON * (np.diff(moves.indptr) + 1) * terms
+    if not np.isfinite(moved[allowed]).all():
+        return np.inf
+    return fsum([*segment_maxima(moved, polytope.factor_start(problem._graphs)), *constants])
+
+
+def _plain_size(theta: FloatArray) -> float:
+    """The magnitude up to which a solver handles the entries of θ together."""
+    scale = ordinary_scale(theta)
+    return scale if scale < _HUGE else _FINE
+
+
+class _MaxSumModel(Model):
+    def __init__(
+        self,
+        objective: cp.Minimize | cp.Maximize,
+        constraints: Mapping[str, cp.Constraint],
+        source: MaxSumProblem,
+    ) -> None:
+        super().__init__(objective, constraints)
+        self._source, self._built = source, (objective, dict(constraints))
+
+    def _is_as_built(self) -> bool:
+        """Whether the objective and all first constraints still stand. Others may be added."""
+        objective, constraints = self._built
+        kept = {each.id for each in self.constraints.values()}
+        return self.objective is objective and all(c.id in kept for c in constraints.values())
+
+
+class CheckedLP(_MaxSumModel):
+    """`lp_relaxation` or `min_height`. Beside extreme qualities, "optimal" needs a certificate."""
+
+    def _call(self, solver: str, options: Mapping[str, Any]) -> Call:
+        call, theta = super()._call(solver, options), self._source.theta
+        is_extreme = np.isfinite(theta) & (np.abs(theta) > _plain_size(theta))
+        if not (is_extreme.any() and self._is_as_built()):
+            return call
+        if call.status != cp.OPTIMAL:
+            return replace(call, message=f"{call.message} {_ADVICE}".strip())
+        if self._is_certified(is_extreme):
+            return call
+        message = f"Its multipliers do not confirm the value. {_ADVICE}"
+        return replace(call, status=cp.OPTIMAL_INACCURATE, message=message)
+
+    def _is_certified(self, is_extreme: BoolArray) -> bool:
+        """Whether the value agrees with a feasible β's quality below, and with the height above."""
+        graphs, theta = self._source._graphs, self._source.theta
+        allowed, R = theta > -np.inf, polytope.transformation_matrix(graphs)
+        marginals, potentials = self._marginals_and_potentials()
+        if marginals is None or potentials is None:
+            return False
+        # A trace of an extreme entry would outweigh all the rest.
+        marginals = np.where(~allowed | (is_extreme & (marginals < _ACCURACY)), 0, marginals)
+        node_sums = polytope.factor_matrix(graphs)[: graphs.n_nodes] @ marginals
+        errors = np.concatenate([node_sums - 1, R.T @ marginals, np.minimum(marginals, 0)])
+        terms, value = np.where(allowed, theta, 0) * marginals, float(self.objective.value)
+        values = [value, fsum(terms), safe_height(self._source, R, potentials)]
+        plain = max(np.abs(terms[~is_extreme]).sum(), _FINE)
+        tolerance = _ACCURACY * plain + 100 * _EPSILON * abs(value)
+        return bool(np.abs(errors).max() <= _ACCURACY and max(values) - min(values) <= tolerance)
+
+    def _marginals_and_potentials(self) -> tuple[FloatArray | None, FloatArray | None]:
+        theta, (_, constraints) = self._source.theta, self._built
+        no_edges = np.empty(0)
+        if "maximum" not in constraints:
+            balance = constraints["marginalisation"]
+            return self.variables[
+                "marginals"
+            ].value, balance.dual_value if balance.size else no_edges
+        if constraints["maximum"].dual_value is None:
+            return None, None
+        marginals, potentials = np.zeros(len(theta)), self.variables["potentials"]
+        marginals[theta > -np.inf] = constraints["maximum"].dual_value
+        return marginals, potentials.value if potentials.size else no_edges
+
+
+class GuardedIntegerProgram(_MaxSumModel):
+    """It has no multipliers to check, so extreme qualities are kept from the solver instead.
+
+    Each labeling loses, against the height, the distances of its entries from their factors'
+    maxima. Entries at an extreme distance are fixed at zero. If the best labeling of the rest
+    loses less than any of those, it is the best of all.
+    """
+
+    def _call(self, solver: str, options: Mapping[str, Any]) -> Call:
+        theta, start = self._source.theta, polytope.factor_start(self._source._graphs)
+        allowed, size = theta > -np.inf, _plain_size(theta)
+        is_plain = np.abs(theta[allowed]).max(initial=0) <= size and size * _LEAP > _FINE
+        if is_plain or not self._is_as_built():
+            return super()._call(solver, options)
+        distances = np.zeros(len(theta))
+        distances[allowed] = segment_maxima(theta, start)[owners(start)][allowed] - theta[allowed]
+        near = ordinary_scale(distances)
+        unit = min(near, max(_FINE, near / _SPAN))
+        is_far, beta = distances > near, self.variables["marginals"]
+        losses = np.where(is_far, 0, distances)
+        fixed = [beta[np.flatnonzero(is_far)] == 0] if is_far.any() else []
+        rest = cp.Problem(cp.Minimize(losses / unit @ beta), [*self.problem.constraints, *fixed])
+        call = call_solver(rest, solver, options)
+        if call.status in SOLVED:
+            beta.save_value(np.round(beta.value) + 0.0)
+            if losses @ beta.value <= distances[is_far].min(initial=np.inf):
+                return self._adopt(call)
+        elif not (fixed and call.status.startswith("infeasible")):
+            return call
+        call = super()._call(solver, options)
+        if call.status != cp.OPTIMAL:
+            return replace(call, message=f"{call.message} {_ADVICE}".strip())
+        message = f"No labeling avoids the largest penalties. {_ADVICE}"
+        return replace(call, status=cp.OPTIMAL_INACCURATE, message=message)
+
+    def _adopt(self, call: Call) -> Call:
+        """Give `problem` the status and the value that its variables now stand for."""
+        values = {each.id: each.value for each in self.problem.variables()}
+        self.problem.unpack(Solution(call.status, self.objective.value, values, {}, {}))
+        return call
