@@ -1,7 +1,10 @@
 """What training and prediction ask of an output space. Errors do not number the example."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple, Self
+
+import joblib
 
 from qpmaxsum._arrays import Array, FloatArray
 
@@ -63,3 +66,32 @@ class Structure(ABC):
 
     def __deepcopy__(self, memo: dict) -> Self:
         return self
+
+    def __copy__(self) -> Self:
+        return self
+
+
+def check_function(name: str, value: object) -> None:
+    if not callable(value):
+        raise ValueError(f"{name} must be a function, not {type(value).__name__}")
+
+
+def function_name(function: object) -> str:
+    """A name for a `repr`, with no address in it."""
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def check_feature_count(n_features: int, n_weights: int) -> None:
+    if n_features != n_weights:
+        raise ValueError(f"features has length {n_features}, but there are {n_weights} weights")
+
+
+def digest_of(*parts: Any) -> bytes:
+    """The same in every process. A part that cannot be pickled counts by its type alone."""
+    digest = hashlib.blake2b(digest_size=16)
+    for part in parts:
+        try:
+            digest.update(joblib.hash(part).encode())
+        except Exception:  # A user's object may refuse in any way.
+            digest.update(type(part).__name__.encode())
+    return digest.digest()

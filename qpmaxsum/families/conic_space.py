@@ -1,0 +1,179 @@
+"""The outputs of a convex model that is not linear, searched through cvxpy."""
+
+import copy
+import math
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from qpmaxsum._arrays import Array, FloatArray
+from qpmaxsum.families.compiled_outputs import CompiledOutputs
+from qpmaxsum.families.integer_search import UNBOUNDED
+from qpmaxsum.families.outputs import Outputs, all_constraints, flat
+from qpmaxsum.families.structure import Candidate, Features, OutputSpace, digest_of
+from qpmaxsum.families.truth_checks import EMPTY, UNDETERMINED, check_zero_loss, why_infeasible
+from qpmaxsum.solvers.call import SOLVED, call_solver, installed_solvers
+
+# The solvers give no dual bound through cvxpy. An optimal value holds to this share of its terms.
+_ACCURACY = {"CLARABEL": 1e-7, "SCIP": 2e-6}
+
+
+class ConicModel:
+    """A private copy of the user's model, with the weights as a parameter.
+
+    Args:
+        layout: The compiled output and features, without constraints or loss.
+    """
+
+    def __init__(
+        self, outputs: Outputs, loss: cp.Expression, layout: CompiledOutputs, relaxed: bool = False
+    ) -> None:
+        # The copy keeps the parameters' present values, and shares no variable with another input.
+        parts = outputs.variable, outputs.features, loss, all_constraints(outputs)
+        self._parts, self._layout = copy.deepcopy(parts), layout
+        if relaxed:
+            self._parts = _without_integers(*self._parts)
+            self._layout = layout._replace(program=layout.program.relaxed())
+        variable, features, loss, constraints = self._parts
+        whole = cp.Problem(cp.Maximize(cp.sum(variable) + cp.sum(features) + loss), constraints)
+        self.solver = "SCIP" if whole.is_mixed_integer() else "CLARABEL"
+        if self.solver not in installed_solvers():
+            raise ValueError(
+                "the model has integer variables and is not linear, so it needs a mixed-integer "
+                "conic solver: install pyscipopt, or make the constraints and loss piecewise linear"
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_problem"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A copy gets new ids. Those of another process could clash with this one's.
+        vars(self).update(state, _parts=copy.deepcopy(state["_parts"]))
+
+    @cached_property
+    def _problem(self) -> tuple[cp.Problem, cp.Parameter, cp.Parameter]:
+        variable, features, loss, constraints = self._parts
+        weights, loss_weight = cp.Parameter(features.size), cp.Parameter(nonneg=True)
+        objective = weights @ features + loss_weight * loss + 0 * cp.sum(variable)
+        return cp.Problem(cp.Maximize(objective), constraints), weights, loss_weight
+
+    def best(self, weights: FloatArray, deadline: float = math.inf) -> Candidate:
+        problem, scaled_weights, loss_weight = self._problem
+        largest_cost = float(np.abs(self._layout.score(weights)[0]).max())
+        scale = max(largest_cost, 0.0 if self._parts[2].is_constant() else 1.0) or 1.0
+        scaled_weights.value, loss_weight.value = weights / scale, 1 / scale
+        status = call_solver(problem, self.solver, {}, deadline).status
+        if status == cp.settings.INFEASIBLE_OR_UNBOUNDED:
+            feasibility = cp.Problem(cp.Minimize(0), problem.constraints)
+            is_feasible = call_solver(feasibility, self.solver, {}, deadline).status in SOLVED
+            status = cp.UNBOUNDED if is_feasible else cp.INFEASIBLE
+        if status.startswith((cp.UNBOUNDED, cp.INFEASIBLE)):
+            raise ValueError(UNBOUNDED if status.startswith(cp.UNBOUNDED) else EMPTY)
+        if status == cp.USER_LIMIT and math.isfinite(deadline):
+            raise TimeoutError
+        if status not in SOLVED:
+            raise ValueError(f"{self.solver} ended with the status {status}: scale the model")
+        solver_value = scale * float(problem.solution.opt_val)
+        found = self._read(problem)
+        if status != cp.OPTIMAL:
+            return found
+        value = np.fmax(solver_value, found.features.score(weights) + found.loss)
+        magnitude = abs(value) + scale * (1 + np.abs(found.output).sum())
+        return found._replace(upper_bound=float(value + _ACCURACY[self.solver] * magnitude))
+
+    def completions(self, truth: FloatArray) -> list[Candidate]:
+        """The truth with the least and the most of a random score. Empty if it is infeasible."""
+        variable, features, _, constraints = self._parts
+        score = np.random.default_rng(0).uniform(1, 2, features.size) @ features
+        found = []
+        for sense in (cp.Minimize, cp.Maximize):
+            problem = cp.Problem(sense(score), [flat(variable) == truth, *constraints])
+            status = call_solver(problem, self.solver, {}).status
+            if status.startswith(cp.UNBOUNDED):
+                raise ValueError(UNDETERMINED)
+            if status not in SOLVED:
+                return []
+            if isinstance(variable, cp.Variable):
+                variable.value = variable.project(truth.reshape(variable.shape))
+            found.append(self._read(problem))
+        return found
+
+    def _read(self, problem: cp.Problem) -> Candidate:
+        for each in problem.variables():
+            each.value = each.project(each.value)
+        variable, features, loss, _ = self._parts
+        values = np.ravel(features.value).astype(float)
+        columns = np.flatnonzero(values)
+        output = self._layout.shaped(np.ravel(variable.value))
+        return Candidate(output, Features(columns, values[columns]), _value_of(loss), math.inf)
+
+    def digest(self) -> bytes:
+        _, features, loss, constraints = self._parts
+        leaves = (leaf for part in (features, loss, *constraints) for leaf in part.constants())
+        settings = (leaf for part in (features, loss, *constraints) for leaf in part.parameters())
+        return digest_of(self.solver, [leaf.value for leaf in (*leaves, *settings)])
+
+
+class ConicSpace(OutputSpace):
+    def __init__(
+        self,
+        x: Any,
+        outputs: Outputs,
+        loss: cp.Expression,
+        layout: CompiledOutputs,
+        truth: FloatArray,
+        relaxed: bool,
+    ) -> None:
+        self._model = ConicModel(outputs, loss, layout, relaxed)
+        found = self._model.completions(truth)
+        if not found:
+            raise ValueError(why_infeasible(outputs, truth, self._model.solver))
+        low, high = (_dense(each.features, layout.n_weights) for each in found)
+        sizes = np.zeros(layout.n_weights)
+        sizes[layout.feature_columns] = layout.features.row_sums(np.abs(layout.features.values))
+        if (np.abs(high - low) > 1e-4 * (sizes + np.abs(high))).any():
+            raise ValueError(UNDETERMINED)
+        check_zero_loss(found[0].loss, 1 + float(np.abs(truth).sum()))
+        self.n_weights, self.true_features = layout.n_weights, found[0].features
+        self._digest = digest_of(self._model.digest(), x, truth)
+
+    def most_violated(self, weights: FloatArray, tolerance: float, deadline: float) -> Candidate:
+        return self._model.best(weights, deadline)
+
+    def digest(self) -> bytes:
+        return self._digest
+
+
+def _dense(features: Features, length: int) -> Array:
+    return np.bincount(features.columns, features.values, length)
+
+
+def _value_of(loss: cp.Expression) -> float:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        value = float(loss.value)
+    if not math.isfinite(value):
+        raise ValueError(
+            f"the loss is {value} at an output: keep the outputs inside its domain, "
+            "by bounds on the variable or a small constant under a root"
+        )
+    return value
+
+
+def _without_integers(
+    variable: cp.Expression, features: cp.Expression, loss: cp.Expression, constraints: list
+) -> tuple[cp.Expression, cp.Expression, cp.Expression, list]:
+    parts = variable, features, loss, *constraints
+    continuous, box = {}, []
+    for old in {id(each): each for part in parts for each in part.variables()}.values():
+        if old.attributes["boolean"] is True and not old.attributes["bounds"]:
+            new = cp.Variable(old.shape, bounds=[0, 1])
+        else:
+            new = cp.Variable(old.shape, **old.attributes | {"boolean": False, "integer": False})
+            if old.attributes["boolean"]:
+                booleans = new if old.attributes["boolean"] is True else new[old.boolean_idx]
+                box += [booleans >= 0, booleans <= 1]
+        continuous[id(old)] = new
+    variable, features, loss, *constraints = (part.tree_copy(continuous) for part in parts)
+    return variable, features, loss, constraints + box
