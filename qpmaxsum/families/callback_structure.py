@@ -95,12 +95,6 @@ class CallbackStructure(Structure):
         return output, claimed - value <= _PROOF_ROUNDING * magnitude
 
     def _loss(self, x: Any, truth: Any, output: Any) -> float:
-        loss = self._signed_loss(x, truth, output)
-        if loss < -_USER_ROUNDING:
-            raise ValueError(f"loss returned {loss:g}, but a loss must not be negative")
-        return loss
-
-    def _signed_loss(self, x: Any, truth: Any, output: Any) -> float:
         returned = self.loss(x, truth, output)
         try:
             if isinstance(returned, str | bytes | complex) or np.ndim(returned):
@@ -138,9 +132,10 @@ class _CallbackSpace(OutputSpace):
             raise ValueError("the truth is None, which argmax would take as a call to predict")
         self._structure, self._x, self._truth = structure, x, truth
         self.true_features, self.n_weights = _read_features(structure.features(x, truth))
-        loss = structure._signed_loss(x, truth, truth)
+        loss = structure._loss(x, truth, truth)
         if abs(loss) > _USER_ROUNDING:
             raise ValueError(f"the loss must be zero at the truth, but it is {loss:g}")
+        self._largest_loss = 0.0
 
     def most_violated(self, weights: FloatArray, tolerance: float, deadline: float) -> Candidate:
         if now() >= deadline:
@@ -149,6 +144,10 @@ class _CallbackSpace(OutputSpace):
         output, claimed = structure._best(self._x, weights, self._truth)
         features = structure._features(self._x, output, self.n_weights)
         loss = structure._loss(self._x, self._truth, output)
+        # A regret that ties with the truth is a difference of large sums, and may round below zero.
+        self._largest_loss = max(self._largest_loss, loss)
+        if loss < -_USER_ROUNDING * (1 + 10 * self._largest_loss):
+            raise ValueError(f"loss returned {loss:g}, but a loss must not be negative")
         if claimed is not None:
             bound = max(claimed, _checked_value(claimed, features, loss, weights)[0])
         else:

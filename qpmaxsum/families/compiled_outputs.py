@@ -119,8 +119,7 @@ def _matrix_form(problem: cp.Problem) -> Any:
     if unset:
         raise ValueError(f"the cvxpy Parameter {unset[0]} has no value")
     try:
-        # The backend is named because what the default one returns differs between versions.
-        data = problem.get_problem_data(cp.HIGHS, ignore_dpp=True, canon_backend="SCIPY")[0]
+        data = problem.get_problem_data(cp.HIGHS, ignore_dpp=True)[0]
     except cp.SolverError:
         return None
     return data["param_prob"]

@@ -13,7 +13,7 @@ from qpmaxsum.families.compiled_outputs import CompiledOutputs
 from qpmaxsum.families.integer_search import UNBOUNDED
 from qpmaxsum.families.outputs import Outputs, all_constraints, flat
 from qpmaxsum.families.structure import Candidate, Features, OutputSpace, digest_of
-from qpmaxsum.families.truth_checks import EMPTY, UNDETERMINED, check_zero_loss, why_infeasible
+from qpmaxsum.families.truth_checks import EMPTY, UNDETERMINED, why_infeasible
 from qpmaxsum.solvers.call import SOLVED, call_solver, installed_solvers
 
 # The solvers give no dual bound through cvxpy. An optimal value holds to this share of its terms.
@@ -76,15 +76,20 @@ class ConicModel:
         if status not in SOLVED:
             raise ValueError(f"{self.solver} ended with the status {status}: scale the model")
         solver_value = scale * float(problem.solution.opt_val)
-        found = self._read(problem)
-        if status != cp.OPTIMAL:
-            return found
-        value = np.fmax(solver_value, found.features.score(weights) + found.loss)
-        magnitude = abs(value) + scale * (1 + np.abs(found.output).sum())
-        return found._replace(upper_bound=float(value + _ACCURACY[self.solver] * magnitude))
+        output, features = self._read(problem)
+        score = features.score(weights)
+        magnitude = abs(solver_value) + scale * (1 + float(np.abs(output).sum()))
+        allowance = _ACCURACY[self.solver] * magnitude
+        with np.errstate(invalid="ignore", divide="ignore"):
+            loss = float(self._parts[2].value)
+        if not math.isfinite(loss):
+            # The point is a rounding error outside the loss's domain, as under a root.
+            loss = solver_value - score - allowance
+        bound = max(solver_value, score + loss) + allowance if status == cp.OPTIMAL else math.inf
+        return Candidate(output, features, loss, bound)
 
-    def completions(self, truth: FloatArray) -> list[Candidate]:
-        """The truth with the least and the most of a random score. Empty if it is infeasible."""
+    def completions(self, truth: FloatArray) -> list[Features]:
+        """The truth's features of least and of most random score. Empty if it is infeasible."""
         variable, features, _, constraints = self._parts
         score = np.random.default_rng(0).uniform(1, 2, features.size) @ features
         found = []
@@ -97,17 +102,17 @@ class ConicModel:
                 return []
             if isinstance(variable, cp.Variable):
                 variable.value = variable.project(truth.reshape(variable.shape))
-            found.append(self._read(problem))
+            found.append(self._read(problem)[1])
         return found
 
-    def _read(self, problem: cp.Problem) -> Candidate:
+    def _read(self, problem: cp.Problem) -> tuple[Array, Features]:
         for each in problem.variables():
             each.value = each.project(each.value)
-        variable, features, loss, _ = self._parts
+        variable, features, *_ = self._parts
         values = np.ravel(features.value).astype(float)
         columns = np.flatnonzero(values)
         output = self._layout.shaped(np.ravel(variable.value))
-        return Candidate(output, Features(columns, values[columns]), _value_of(loss), math.inf)
+        return output, Features(columns, values[columns])
 
     def digest(self) -> bytes:
         _, features, loss, constraints = self._parts
@@ -130,13 +135,12 @@ class ConicSpace(OutputSpace):
         found = self._model.completions(truth)
         if not found:
             raise ValueError(why_infeasible(outputs, truth, self._model.solver))
-        low, high = (_dense(each.features, layout.n_weights) for each in found)
+        low, high = (_dense(each, layout.n_weights) for each in found)
         sizes = np.zeros(layout.n_weights)
         sizes[layout.feature_columns] = layout.features.row_sums(np.abs(layout.features.values))
         if (np.abs(high - low) > 1e-4 * (sizes + np.abs(high))).any():
             raise ValueError(UNDETERMINED)
-        check_zero_loss(found[0].loss, 1 + float(np.abs(truth).sum()))
-        self.n_weights, self.true_features = layout.n_weights, found[0].features
+        self.n_weights, self.true_features = layout.n_weights, found[0]
         self._digest = digest_of(self._model.digest(), x, truth)
 
     def most_violated(self, weights: FloatArray, tolerance: float, deadline: float) -> Candidate:
@@ -148,17 +152,6 @@ class ConicSpace(OutputSpace):
 
 def _dense(features: Features, length: int) -> Array:
     return np.bincount(features.columns, features.values, length)
-
-
-def _value_of(loss: cp.Expression) -> float:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        value = float(loss.value)
-    if not math.isfinite(value):
-        raise ValueError(
-            f"the loss is {value} at an output: keep the outputs inside its domain, "
-            "by bounds on the variable or a small constant under a root"
-        )
-    return value
 
 
 def _without_integers(

@@ -21,7 +21,7 @@ from qpmaxsum.families.structure import (
     check_function,
     function_name,
 )
-from qpmaxsum.families.truth_checks import NO_LOSS, read_output, whole_truth
+from qpmaxsum.families.truth_checks import NO_LOSS, check_zero_loss, read_output, whole_truth
 
 __all__ = ["CvxpyStructure", "Outputs"]
 
@@ -83,7 +83,9 @@ class CvxpyStructure(Structure):
         flips, ones = 1 - 2 * entries, float(entries.sum())
         if model is None:
             loss = flips @ flat(outputs.variable) + ones if loss is None else loss
-            return ConicSpace(x, outputs, loss, layout, entries, relaxed)
+            space = ConicSpace(x, outputs, loss, layout, entries, relaxed)
+            check_zero_loss(self._loss(x, truth, truth), 1 + float(np.abs(entries).sum()))
+            return space
         if loss is None:
             model = model._replace(
                 loss_costs=model.output.gradient(flips, len(model.loss_costs)),

@@ -206,7 +206,8 @@ class Search:
     def _is_within(self, tolerance: float) -> bool:
         if self.point is None:
             return self._bound == -math.inf
-        return self._bound - self._value <= tolerance + self._resolution()
+        gap = self._bound - self._value
+        return gap < math.inf and gap <= tolerance + self._resolution()
 
     def _load(self, program: IntegerProgram) -> highspy.Highs:
         """A new solver each time: one kept for each example would cost far more memory."""

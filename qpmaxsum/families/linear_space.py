@@ -30,7 +30,7 @@ class LinearSpace(OutputSpace):
         self._model = model
         is_read = _is_read_from_output(model)
         self._has_further_features = not is_read[model.features.columns].all()
-        self._has_loss_columns = bool(model.loss_costs[~is_read].any())
+        self._has_loss_columns = bool(np.delete(model.loss_costs, model.output.columns).any())
         point = self._point_of(truth, is_read)
         if point is None:
             raise ValueError(why_infeasible(outputs, truth, "HIGHS"))
