@@ -8,7 +8,7 @@ import numpy as np
 from qpmaxsum._arrays import Array, BoolArray, FloatArray
 from qpmaxsum._clock import now
 from qpmaxsum.families.compiled_outputs import CompiledOutputs
-from qpmaxsum.families.integer_search import UNBOUNDED, Search
+from qpmaxsum.families.integer_search import Search
 from qpmaxsum.families.outputs import Outputs
 from qpmaxsum.families.structure import Candidate, OutputSpace, digest_of
 from qpmaxsum.families.truth_checks import (
@@ -73,7 +73,12 @@ class LinearSpace(OutputSpace):
 
     def digest(self) -> bytes:
         model, program = self._model, self._model.program
-        parts = *program.slacks, *program[1:], *model.features, *model[4:], *self.true_features
+        parts = (
+            *(*program.slacks, program.n_equations),
+            *(program.lower, program.upper, program.is_integer),
+            *(*model.features, model.feature_columns, model.n_weights, *self.true_features),
+            *(model.loss_costs, model.loss_offset),
+        )
         return digest_of(b"|".join(np.asarray(part).tobytes() for part in parts))
 
     def _point_of(self, truth: FloatArray, is_read: BoolArray) -> FloatArray | None:
@@ -112,8 +117,8 @@ class LinearSpace(OutputSpace):
         program = model.program.requiring(model.output, output)
         try:
             high, low = (Search(program, sign * costs, deadline).run().point for sign in (1, -1))
-        except ValueError as error:
-            raise ValueError(UNDETERMINED if str(error) == UNBOUNDED else str(error)) from None
+        except ValueError:  # The combination is unbounded.
+            raise ValueError(UNDETERMINED) from None
         if high is None or low is None:
             return
         room = 1e-5 * features.row_sums(

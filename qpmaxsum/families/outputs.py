@@ -40,8 +40,12 @@ class Outputs:
             )
         if not variable.is_affine() or variable.is_complex():
             raise ValueError("the output must be a variable, or real and affine in variables")
+        if not variable.size:
+            raise ValueError(f"the output has no entries: its shape is {variable.shape}")
         self.variable = variable
         self.features = _feature_vector(features)
+        if not self.features.size:
+            raise ValueError("features has no entries, so there is no weight to learn")
         self.constraints = _by_name(constraints)
 
     def __repr__(self) -> str:

@@ -47,6 +47,7 @@ def test_cvxpy_still_lays_out_its_matrices_as_the_compiler_reads_them():
     assert np.array(model.program[2:]).tolist() == [[-1, -1], [4, 4], [1, 1]], broke
 
 
+@pytest.mark.filterwarnings("ignore:The problem has an expression with dimension")
 @pytest.mark.parametrize("shape", [(), (1,), (2, 3), (2, 3, 2)])
 def test_outputs_and_features_of_any_shape_are_in_c_order(shape):
     wanted = np.random.default_rng(2).integers(0, 2, shape)
@@ -81,8 +82,10 @@ def test_a_space_with_very_many_sparse_features_stays_small():
         (lambda y: [cp.cumsum(y) <= np.array([1, 1, 2])], [0, 1, 1]),
         (lambda y: [cp.sum(y) == 2 * cp.Variable(integer=True)], [0, 1, 1]),
         (lambda y: [cp.FiniteSet(cp.sum(y), [0, 1])], [0, 0, 1]),
+        (lambda y: [np.zeros((0, 3)) @ y == 0, y[:0] <= 0, y[0] == 0], [0, 1, 1]),
     ],
 )
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # cvxpy's FiniteSet warns about itself.
 def test_constraints_come_in_many_forms(constraints, expected):
     structure = structure_of(constraints=constraints)
     output, _ = structure._predict(None, np.array([1.0, 2.0, 3.0]))
@@ -100,6 +103,7 @@ def test_an_output_that_sums_variables_is_integer():
     assert (found.output.tolist(), found.output.dtype) == ([2, 1], np.int64)
 
 
+@pytest.mark.filterwarnings("ignore:You are solving a parameterized problem")
 @pytest.mark.parametrize("norm", [cp.norm1, cp.norm2])
 def test_a_space_keeps_the_values_that_its_parameters_had(norm):
     limit, y = cp.Parameter(nonneg=True), cp.Variable(2, bounds=[0, 9])
@@ -113,6 +117,12 @@ def test_a_space_keeps_the_values_that_its_parameters_had(norm):
     bounds = [space.most_violated(np.array([1.0, 0]), 0.0, np.inf).upper_bound for space in spaces]
     assert bounds == pytest.approx([8, 27], rel=1e-5)
     assert spaces[0].digest() != spaces[1].digest()
+
+
+@pytest.mark.parametrize(("loss", "relaxed"), [(excess, False), (lambda t, y: cp.sqrt(y[0]), True)])
+def test_a_variable_may_be_boolean_in_part(loss, relaxed):
+    structure = structure_of(loss=loss, boolean=[(0,), (1,)], bounds=[0, 2.5])
+    assert best(structure, [0, 0, 0], [1, 1, 1], relaxed).output == pytest.approx([1, 1, 2.5])
 
 
 def test_a_bound_may_be_a_parameter():
@@ -160,6 +170,8 @@ def sum_of_three(y):
         (structure_of(cp.square), [0, 0, 0], "not affine"),
         (structure_of(lambda y: [y[0], y[0] * y[1]]), [0, 0, 0], "not affine"),
         (structure_of(lambda y: None), [0, 0, 0], "features must be a cvxpy expression"),
+        (structure_of(lambda y: y[:0]), [0, 0, 0], "features has no entries"),
+        (structure_of(shape=0), [], "output has no entries"),
         (structure_of(lambda y: y + np.nan), [0, 0, 0], "NaN"),
         (structure_of(lambda y: np.array([1, np.inf, 0]) @ y), [0, 0, 0], "(?i)inf"),
         (structure_of(lambda y: y + cp.Variable()), [0, 0, 0], "does not determine"),
