@@ -19,6 +19,9 @@ from qpmaxsum.solvers.call import SOLVED, call_solver, installed_solvers
 # The solvers give no dual bound through cvxpy. An optimal value holds to this share of its terms.
 _ACCURACY = {"CLARABEL": 1e-7, "SCIP": 2e-6}
 
+# The output, the features, the loss and the constraints.
+_Parts = tuple[cp.Expression, cp.Expression, cp.Expression, list[cp.Constraint]]
+
 
 class ConicModel:
     """A private copy of the user's model, with the weights as a parameter.
@@ -30,12 +33,9 @@ class ConicModel:
     def __init__(
         self, outputs: Outputs, loss: cp.Expression, layout: CompiledOutputs, relaxed: bool = False
     ) -> None:
-        # The copy keeps the parameters' present values, and shares no variable with another input.
         parts = outputs.variable, outputs.features, loss, all_constraints(outputs)
-        self._parts, self._layout = copy.deepcopy(parts), layout
-        if relaxed:
-            self._parts = _without_integers(*self._parts)
-            self._layout = layout._replace(program=layout.program.relaxed())
+        self._parts = _private_copy(parts, relaxed)
+        self._layout = layout._replace(program=layout.program.relaxed()) if relaxed else layout
         variable, features, loss, constraints = self._parts
         whole = cp.Problem(cp.Maximize(cp.sum(variable) + cp.sum(features) + loss), constraints)
         self.solver = "SCIP" if whole.is_mixed_integer() else "CLARABEL"
@@ -49,8 +49,8 @@ class ConicModel:
         return {name: value for name, value in vars(self).items() if name != "_problem"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A copy gets new ids. Those of another process could clash with this one's.
-        vars(self).update(state, _parts=copy.deepcopy(state["_parts"]))
+        # cvxpy's ids from another process could clash with this one's.
+        vars(self).update(state, _parts=_private_copy(state["_parts"]))
 
     @cached_property
     def _problem(self) -> tuple[cp.Problem, cp.Parameter, cp.Parameter]:
@@ -117,8 +117,7 @@ class ConicModel:
     def digest(self) -> bytes:
         _, features, loss, constraints = self._parts
         leaves = (leaf for part in (features, loss, *constraints) for leaf in part.constants())
-        settings = (leaf for part in (features, loss, *constraints) for leaf in part.parameters())
-        return digest_of(self.solver, [leaf.value for leaf in (*leaves, *settings)])
+        return digest_of(self.solver, [leaf.value for leaf in leaves])
 
 
 class ConicSpace(OutputSpace):
@@ -154,19 +153,23 @@ def _dense(features: Features, length: int) -> Array:
     return np.bincount(features.columns, features.values, length)
 
 
-def _without_integers(
-    variable: cp.Expression, features: cp.Expression, loss: cp.Expression, constraints: list
-) -> tuple[cp.Expression, cp.Expression, cp.Expression, list]:
-    parts = variable, features, loss, *constraints
-    continuous, box = {}, []
-    for old in {id(each): each for part in parts for each in part.variables()}.values():
-        if old.attributes["boolean"] is True and not old.attributes["bounds"]:
-            new = cp.Variable(old.shape, bounds=[0, 1])
-        else:
-            new = cp.Variable(old.shape, **old.attributes | {"boolean": False, "integer": False})
-            if old.attributes["boolean"]:
-                booleans = new if old.attributes["boolean"] is True else new[old.boolean_idx]
-                box += [booleans >= 0, booleans <= 1]
-        continuous[id(old)] = new
-    variable, features, loss, *constraints = (part.tree_copy(continuous) for part in parts)
-    return variable, features, loss, constraints + box
+def _private_copy(parts: _Parts, relaxed: bool = False) -> _Parts:
+    """A copy with new variables and ids, in which parameters are constants."""
+    trees = *parts[:3], *parts[3]
+    leaves = {id(each): cp.Constant(each.value) for tree in trees for each in tree.parameters()}
+    box = []
+    for old in {id(each): each for tree in trees for each in tree.variables()}.values():
+        attributes, boolean = old.attributes, old.attributes["boolean"]
+        if relaxed:
+            attributes = attributes | {"boolean": False, "integer": False}
+            if boolean is True and not attributes["bounds"]:
+                attributes["bounds"], boolean = [0, 1], False
+        new = leaves[id(old)] = cp.Variable(old.shape, **attributes)
+        if relaxed and boolean:
+            entries = new if boolean is True else new[old.boolean_idx]
+            box += [entries >= 0, entries <= 1]
+    # A deep copy renews the constraints' ids. By itself, it would keep cvxpy's cached old ones.
+    variable, features, loss, *constraints = copy.deepcopy(
+        [tree.tree_copy(leaves) for tree in trees] + box
+    )
+    return variable, features, loss, constraints

@@ -103,7 +103,6 @@ def test_an_output_that_sums_variables_is_integer():
     assert (found.output.tolist(), found.output.dtype) == ([2, 1], np.int64)
 
 
-@pytest.mark.filterwarnings("ignore:You are solving a parameterized problem")
 @pytest.mark.parametrize("norm", [cp.norm1, cp.norm2])
 def test_a_space_keeps_the_values_that_its_parameters_had(norm):
     limit, y = cp.Parameter(nonneg=True), cp.Variable(2, bounds=[0, 9])
@@ -229,6 +228,21 @@ def test_a_ball_has_its_support_function(scale):
     output, is_proved = structure._predict(None, weights)
     assert is_proved
     assert output == pytest.approx([0.6, -0.8, 0], abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The problem has an expression with dimension")
+def test_a_conic_model_is_copied_without_what_cvxpy_cached():
+    """On three axes cvxpy compiles in a way that leaves its ids in the expressions."""
+    structure = structure_of(
+        constraints=lambda y: [cp.norm2(cp.vec(y, order="C")) <= 1],
+        loss=excess,
+        shape=(2, 1, 2),
+        nonneg=True,
+    )
+    space = structure._space(None, np.zeros((2, 1, 2)), relaxed=False)
+    for _ in range(2):
+        assert space.most_violated(np.ones(4), 0.0, np.inf).upper_bound == pytest.approx(4)
+        space = pickle.loads(pickle.dumps(space))
 
 
 def root_of_hamming(truth, y):
