@@ -13,7 +13,7 @@ import numpy as np
 from cvxpy.reductions.solution import Solution
 from scipy import sparse
 
-from qpmaxsum._arrays import BoolArray, FloatArray, owners, segment_maxima
+from qpmaxsum._arrays import FloatArray, owners, segment_maxima
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.solvers.call import SOLVED, Call, call_solver
@@ -24,8 +24,13 @@ from qpmaxsum.solvers.model import Model
 _LEAP, _SPAN, _FINE = 1e5, 1e7, 1.0
 # From this size on, HiGHS and its peers refuse a number or take it as infinite.
 _HUGE = 1e15
+# Qualities that are all below this come near the solvers' absolute tolerances.
+_FAINT = 1e-4
 _ACCURACY, _EPSILON = 1e-6, float(np.finfo(float).eps)
-_ADVICE = "The qualities differ too much in size: write a forbidden label or pair as -inf."
+_ADVICE = (
+    "The qualities differ too much in size, or lie too far from 1: "
+    "write a forbidden label or pair as -inf, and scale the rest."
+)
 
 
 def ordinary_scale(theta: FloatArray) -> float:
@@ -58,6 +63,12 @@ def _plain_size(theta: FloatArray) -> float:
     return scale if scale < _HUGE else _FINE
 
 
+def _is_plain(theta: FloatArray) -> bool:
+    """Whether no quality is extreme, and they are not all lost in a solver's tolerance."""
+    size = _plain_size(theta)
+    return size > _FAINT and np.abs(theta[theta > -np.inf]).max(initial=0) <= size
+
+
 class _MaxSumModel(Model):
     def __init__(
         self,
@@ -80,30 +91,31 @@ class CheckedLP(_MaxSumModel):
 
     def _call(self, solver: str, options: Mapping[str, Any]) -> Call:
         call, theta = super()._call(solver, options), self._source.theta
-        is_extreme = np.isfinite(theta) & (np.abs(theta) > _plain_size(theta))
-        if not (is_extreme.any() and self._is_as_built()):
+        if _is_plain(theta) or not self._is_as_built():
             return call
         if call.status != cp.OPTIMAL:
             return replace(call, message=f"{call.message} {_ADVICE}".strip())
-        if self._is_certified(is_extreme):
+        if self._is_certified():
             return call
         message = f"Its multipliers do not confirm the value. {_ADVICE}"
         return replace(call, status=cp.OPTIMAL_INACCURATE, message=message)
 
-    def _is_certified(self, is_extreme: BoolArray) -> bool:
+    def _is_certified(self) -> bool:
         """Whether the value agrees with a feasible β's quality below, and with the height above."""
         graphs, theta = self._source._graphs, self._source.theta
         allowed, R = theta > -np.inf, polytope.transformation_matrix(graphs)
         marginals, potentials = self._marginals_and_potentials()
         if marginals is None or potentials is None:
             return False
+        size = _plain_size(theta)
+        is_extreme = allowed & (np.abs(theta) > size)
         # A trace of an extreme entry would outweigh all the rest.
         marginals = np.where(~allowed | (is_extreme & (marginals < _ACCURACY)), 0, marginals)
         node_sums = polytope.factor_matrix(graphs)[: graphs.n_nodes] @ marginals
         errors = np.concatenate([node_sums - 1, R.T @ marginals, np.minimum(marginals, 0)])
         terms, value = np.where(allowed, theta, 0) * marginals, float(self.objective.value)
         values = [value, fsum(terms), safe_height(self._source, R, potentials)]
-        plain = max(np.abs(terms[~is_extreme]).sum(), _FINE)
+        plain = max(np.abs(terms[~is_extreme]).sum(), min(size, _FINE))
         tolerance = _ACCURACY * plain + 100 * _EPSILON * abs(value)
         return bool(np.abs(errors).max() <= _ACCURACY and max(values) - min(values) <= tolerance)
 
@@ -132,11 +144,9 @@ class GuardedIntegerProgram(_MaxSumModel):
 
     def _call(self, solver: str, options: Mapping[str, Any]) -> Call:
         theta, start = self._source.theta, polytope.factor_start(self._source._graphs)
-        allowed, size = theta > -np.inf, _plain_size(theta)
-        is_plain = np.abs(theta[allowed]).max(initial=0) <= size and size * _LEAP > _FINE
-        if is_plain or not self._is_as_built():
+        if _is_plain(theta) or not self._is_as_built():
             return super()._call(solver, options)
-        distances = np.zeros(len(theta))
+        allowed, distances = theta > -np.inf, np.zeros(len(theta))
         distances[allowed] = segment_maxima(theta, start)[owners(start)][allowed] - theta[allowed]
         near = ordinary_scale(distances)
         unit = min(near, max(_FINE, near / _SPAN))

@@ -1,10 +1,11 @@
 """Waiting for a call that cannot be interrupted, in a way that can."""
 
 import os
-from collections.abc import Callable
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from queue import SimpleQueue
-from threading import Thread
+from threading import Event, Thread, local
 from typing import Any, TypeVar
 
 from qpmaxsum._clock import now
@@ -13,6 +14,7 @@ Value = TypeVar("Value")
 
 # On Windows a wait without an end is deaf to Ctrl-C.
 _POLL_SECONDS = 0.1
+_this_thread = local()
 # Threads are used again, because HiGHS sets up a pool of its own for each new one.
 _idle: list[SimpleQueue] = []
 if hasattr(os, "register_at_fork"):
@@ -36,7 +38,26 @@ def result_by(future: Future[Value], deadline: float = float("inf")) -> Value:
     while not wait([future], min(max(deadline - now(), 0), _POLL_SECONDS)).done:
         if now() >= deadline:
             raise TimeoutError
+        if hasattr(_this_thread, "dismissed") and _this_thread.dismissed.is_set():
+            raise KeyboardInterrupt
     return future.result()
+
+
+@contextmanager
+def thread_pool(size: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose threads give up their solvers when the block is left.
+
+    Ctrl-C reaches only the main thread, which would then wait for the others' solvers.
+    """
+    dismissed = Event()
+    pool = ThreadPoolExecutor(
+        size, initializer=setattr, initargs=(_this_thread, "dismissed", dismissed)
+    )
+    try:
+        yield pool
+    finally:
+        dismissed.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def _serve(jobs: SimpleQueue) -> None:
@@ -45,6 +66,7 @@ def _serve(jobs: SimpleQueue) -> None:
 
 
 def _do(jobs: SimpleQueue, future: Future, function: Callable, arguments: tuple) -> None:
+    settle: Callable[[Any], None]
     try:
         outcome, settle = function(*arguments), future.set_result
     except BaseException as error:

@@ -58,6 +58,15 @@ def test_the_integer_program_is_exact_at_any_scale(scale):
     assert model.solve().value / scale == pytest.approx(optimum)
 
 
+def test_an_lp_of_faint_qualities_is_not_falsely_optimal():
+    rng = np.random.default_rng(0)
+    problem = qm.MaxSumProblem(1e-12 * rng.normal(size=(5, 3)), EDGES, 1e-12 * np.eye(3))
+    with pytest.warns(formulations.SolverWarning, match="too far from 1"):
+        result = formulations.lp_relaxation(problem).solve("CLARABEL")
+    assert result.status == "optimal_inaccurate"
+    assert result.value < 0.99 * qm.solve(problem, "tree").value
+
+
 def test_a_penalty_hides_no_strictly_trivial_equivalent():
     problem, optimum = drawn(4)
     labels = max(itertools.product(range(3), repeat=5), key=problem.quality)

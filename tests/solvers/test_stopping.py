@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import cvxpy as cp
 import highspy
@@ -14,7 +15,7 @@ import pytest
 
 import qpmaxsum as qm
 from qpmaxsum._clock import now
-from qpmaxsum.solvers import call, highs, process
+from qpmaxsum.solvers import call, highs, process, threads
 from qpmaxsum.solvers.call import call_solver, installed_solvers
 from tests.problems import frustrated_triangle
 
@@ -102,6 +103,14 @@ def test_a_deadline_without_a_point_is_a_timeout(seconds):
         call_solver(market_split(), "HIGHS", {}, now() + seconds)
 
 
+def test_leaving_a_pool_stops_its_threads_solvers():
+    with threads.thread_pool(1) as pool:
+        running = pool.submit(call_solver, market_split(), "HIGHS", {}, now() + 20)
+        with pytest.raises(TimeoutError):
+            running.result(0.2)
+    assert isinstance(running.exception(), KeyboardInterrupt)
+
+
 def test_a_child_that_ignores_the_deadline_is_killed():
     child = process.Child()
     pid = child.call(process.pack(os.getpid))
@@ -136,7 +145,8 @@ def test_a_child_numbers_its_cvxpy_objects_after_its_owners():
     """If this fails, cvxpy has changed ID_COUNTER, and `process.skip_cvxpy_ids` must follow."""
     newest = max(cp.Variable().id for _ in range(10_000))
     assert process.next_cvxpy_id() > newest
-    assert call._free_child().call(process.pack(lambda: cp.Variable().id)) > newest
+    with closing(process.Child()) as child:
+        assert child.call(process.pack(lambda: cp.Variable().id)) > newest
 
 
 def test_highs_runs_from_many_threads_at_once():
