@@ -2,12 +2,14 @@
 
 import sys
 from decimal import Context, Decimal, localcontext
+from unittest.mock import patch
 
 import numpy as np
 
 import qpmaxsum as qm
 from benchmarks.soundness.watching import Outcome
 from qpmaxsum._arrays import Array
+from qpmaxsum.oracles import elimination
 from tests.problems import Case, random_case, with_mixed_sizes
 
 ORACLES = ("auto", "exhaustive", "tree", "mincut", "trws", "lp", "milp", "search")
@@ -21,8 +23,11 @@ def check(rng: np.random.Generator, number: int) -> Outcome:
     oracle = ORACLES[number % len(ORACLES)]
     case = draw(rng, oracle)
     qualities = every_quality(case)
+    # Exact arithmetic can rescue any problem this small, so half must do without, as large ones do.
+    exact_entries = elimination.MAX_EXACT_ENTRIES * (rng.random() < 0.5)
     try:
-        solution = qm.solve(case.problem, oracle, time_limit=0 if rng.random() < 0.05 else None)
+        with patch.object(elimination, "MAX_EXACT_ENTRIES", exact_entries):
+            solution = qm.solve(case.problem, oracle, time_limit=0 if rng.random() < 0.05 else None)
     except ValueError as error:
         if "above 1.8e308" in str(error) and qualities.max() > sys.float_info.max:
             return Outcome(oracle, "overflowing")

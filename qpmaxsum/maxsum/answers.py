@@ -54,15 +54,17 @@ class Answers:
                 f"but its own labeling has the value {values[false][0]:.17g}"
             )
         # Large qualities elsewhere can round a bound away. It then proves nothing.
-        lost = bounds < values - gap_tolerances(graphs, unary, tables, self.labels)
+        lost = bounds < values - gap_tolerances(graphs, unary, tables, self.labels, values)
         self.upper_bounds[lost] = np.maximum(heights(graphs, unary, tables), values)[lost]
 
     def are_optimal(self, graphs: Graphs, unary: FloatArray, tables: FloatArray) -> BoolArray:
         allowed = self.values > -np.inf
-        if (self.upper_bounds <= self.values)[allowed].all():
+        half_gaps = self.upper_bounds / 2 - _finite(self.values) / 2
+        least_tolerances = RELATIVE_GAP * np.minimum(np.abs(self.values), MOST_GRAINS)
+        if (half_gaps <= least_tolerances / 2)[allowed].all():
             return allowed
-        half_gaps = self.upper_bounds / 2 - np.where(allowed, self.values, 0) / 2
-        return allowed & (half_gaps <= gap_tolerances(graphs, unary, tables, self.labels) / 2)
+        tolerances = gap_tolerances(graphs, unary, tables, self.labels, self.values)
+        return allowed & (half_gaps <= tolerances / 2)
 
 
 class Decoder(Protocol):
@@ -94,7 +96,7 @@ def relative_tolerances(
 
 
 def gap_tolerances(
-    graphs: Graphs, unary: FloatArray, tables: FloatArray, labels: IntArray
+    graphs: Graphs, unary: FloatArray, tables: FloatArray, labels: IntArray, values: FloatArray
 ) -> FloatArray:
     """For each graph, the largest gap at which `labels` still count as optimal.
 
@@ -103,7 +105,7 @@ def gap_tolerances(
     chosen, graph = sizes.chosen_qualities(graphs, unary, tables, labels), factor_graphs(graphs)
     chosen = sizes.EPSILON * _finite(chosen)
     maxima = sizes.EPSILON * _finite(sizes.factor_maxima(graphs, unary, tables))
-    paid = np.minimum(np.abs(np.bincount(graph, chosen)), np.bincount(graph, maxima - chosen))
+    paid = np.minimum(sizes.EPSILON * magnitudes(values), np.bincount(graph, maxima - chosen))
     return relative_tolerances(graphs, unary, tables, labels) + 4 * np.bincount(graph) * paid
 
 

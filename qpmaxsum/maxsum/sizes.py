@@ -11,6 +11,8 @@ from qpmaxsum.maxsum.polytope import factor_graphs
 EPSILON = float(np.finfo(float).eps)
 # Sums of qualities up to this size keep nine decimals.
 LARGEST_ORDINARY = 1e6
+# Rounding is harmless while no number is more than this many times the size of the answer.
+HARMLESS_RATIO = 1e4
 # Divided by this, no sum of qualities overflows.
 HEADROOM = 2.0**80
 
@@ -24,6 +26,18 @@ def largest_size(*arrays: FloatArray) -> float:
             lowest = qualities.min(initial=0, where=qualities > -np.inf)
         largest = max(largest, -lowest, qualities.max(initial=0))
     return float(largest)
+
+
+class SizeWatch:
+    """Tells when work kept from much larger qualities would round the present ones away."""
+
+    _largest = 0.0
+
+    def has_collapsed(self, unary: FloatArray, tables: FloatArray) -> bool:
+        largest = largest_size(unary, tables)
+        collapsed = self._largest > HARMLESS_RATIO * largest
+        self._largest = largest if collapsed else max(self._largest, largest)
+        return collapsed
 
 
 def finest_steps(qualities: FloatArray, start: IntArray) -> FloatArray:

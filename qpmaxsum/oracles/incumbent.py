@@ -30,7 +30,7 @@ class Incumbent:
         value = float(self.graph.qualities(*problem, labels)[0])
         if value > self.value:
             self.labels, self.value = labels, value
-            tolerance = gap_tolerances(self.graph, *problem, labels)[0]
+            tolerance = gap_tolerances(self.graph, *problem, labels, np.array([value]))[0]
             # Bounds that tie with the value differ from it by rounding, and must be pruned too.
             self.target = value + max(tolerance / 100, 4 * EPSILON * abs(value))
 

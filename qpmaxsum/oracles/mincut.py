@@ -14,6 +14,7 @@ from qpmaxsum._arrays import (
     segment_sums,
 )
 from qpmaxsum.maxsum.answers import Answers
+from qpmaxsum.maxsum.sizes import SizeWatch
 from qpmaxsum.maxsum.supermodularity import TOLERANCE, supermodular_tables
 from qpmaxsum.oracles import mincut_kernels as kernels
 from qpmaxsum.oracles.base import Oracle
@@ -76,6 +77,10 @@ class MinCut(Oracle):
         arcs = self._needed_arcs(tables)[graph]
         return f"its network has {arcs:,.0f} arcs, and the limit is {MAX_ARCS:,}"
 
+    @cached_property
+    def _sizes(self) -> SizeWatch:
+        return SizeWatch()
+
     def fill(
         self,
         unary: FloatArray,
@@ -85,6 +90,9 @@ class MinCut(Oracle):
         deadline: float,
     ) -> None:
         graphs = self.graphs
+        # Only a column of two or more vertices keeps a flow. A coupling keeps just its share.
+        if self.most_labels > 2 and self._sizes.has_collapsed(unary, tables):
+            self._wiring = None
         terms, neglected = self._expand_tables(tables)
         wiring = self._wire(np.repeat(chosen, np.diff(graphs.node_start)), terms)
         kernels.charge(graphs, wiring, unary, terms, self._network)

@@ -20,8 +20,6 @@ from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.elimination import exact_optimum
 from qpmaxsum.oracles.softening import softened
 
-# Rounding is harmless while no quality is larger than this, in units of the answer's own size.
-_HARMLESS_RATIO = 1e4
 _GROWTH, _MOST_PASSES = 64, 40
 
 
@@ -38,18 +36,18 @@ def solve_mixed_sizes(
     is_plain = largest <= sizes.LARGEST_ORDINARY or not oracle.accepts(tables).all()
     if is_plain:
         answers = oracle.solve(unary, tables, deadline)
-        doubtful = largest > _HARMLESS_RATIO * np.abs(answers.values)
+        doubtful = largest > sizes.HARMLESS_RATIO * np.abs(answers.values)
         if not doubtful.any():
             return answers
         losses = heights(graphs, unary, tables)[doubtful] - answers.values[doubtful]
-        doubtful[doubtful] = largest > _HARMLESS_RATIO * losses
+        doubtful[doubtful] = largest > sizes.HARMLESS_RATIO * losses
     else:
         answers, doubtful = Answers.blank(graphs), np.ones(graphs.n_graphs, dtype=bool)
     for graph, nodes, problem in oracle.singly(unary, tables, doubtful):
         passes = _Passes(*problem)
         if is_plain:
             passes.adopt(answers.labels[nodes], answers.upper_bounds[graph])
-        passes.run(type(oracle)(problem[0]), deadline)
+        passes.run(type(oracle), deadline)
         answers.labels[nodes] = passes.labels
         answers.values[graph], answers.upper_bounds[graph] = passes.value_and_bound()
         if passes.marginals is not None:
@@ -85,7 +83,7 @@ class _Passes:
         """Start from an answer to the problem as given."""
         self._offer(labels, sizes.exact_sum(np.append(self._maxima, -bound)), self._given)
 
-    def run(self, oracle: Oracle, deadline: float) -> None:
+    def run(self, oracle: type[Oracle], deadline: float) -> None:
         """Deepen the penalties while the oracle pays them, then drop all that cannot matter.
 
         No optimum uses a quality further below its maximum than the loss of a known labeling.
@@ -135,14 +133,15 @@ class _Passes:
         count = 1 + int(np.log(len(self._maxima)) / np.log(_GROWTH))
         return [(ordinary or grain) * _GROWTH**power for power in range(1, count + 1)]
 
-    def _solve(self, oracle: Oracle, depth: float, deadline: float) -> tuple[float, bool]:
+    def _solve(self, oracle: type[Oracle], depth: float, deadline: float) -> tuple[float, bool]:
         """One pass. Returns its own gap, and whether its labeling uses a softened quality."""
         graph, soft = self.graph, softened(self.graph, *self._centred, depth)
         answers = Answers.blank(graph)
-        oracle.fill_bounded(*soft, np.ones(1, dtype=bool), answers, deadline)
+        # A new oracle, since messages or flows from a deeper pass would bring their rounding along.
+        oracle(graph).fill_bounded(*soft, np.ones(1, dtype=bool), answers, deadline)
         # A crossing within the allowance is expected here, and is no reason to drop the bound.
         bound = float(answers.upper_bounds[0])
-        answers.settle(graph, *soft, source=type(oracle).__name__)
+        answers.settle(graph, *soft, source=oracle.__name__)
         value = float(answers.values[0])
         bound = value if bound == np.inf else max(bound, value)
         self._offer(answers.labels, -bound, soft)

@@ -85,10 +85,12 @@ class BriefSearch(Search):
     ) -> None:
         trws = TRWS(self.graphs)
         trws.max_iterations = 30
-        trws.fill(unary, tables, chosen, answers, deadline)
+        trws.fill_bounded(unary, tables, chosen, answers, deadline)
         answers.values = self.graphs.qualities(unary, tables, answers.labels)
         unproved = chosen & ~answers.are_optimal(self.graphs, unary, tables)
         for graph, nodes, problem in self.singly(unary, tables, unproved):
+            if now() > deadline:
+                break
             best = Incumbent(*problem)
             best.offer(answers.labels[nodes])
             best.offer_bound(answers.upper_bounds[graph])

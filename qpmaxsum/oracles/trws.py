@@ -7,6 +7,7 @@ import numpy as np
 from qpmaxsum._arrays import BoolArray, FloatArray
 from qpmaxsum._clock import now
 from qpmaxsum.maxsum.answers import MOST_GRAINS, RELATIVE_GAP, Answers
+from qpmaxsum.maxsum.sizes import SizeWatch
 from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.local_search import climb
 from qpmaxsum.oracles.trws_kernels import Messages, Progress, sweep_graphs
@@ -29,6 +30,10 @@ class TRWS(Oracle):
         start = self.graphs.potential_start
         return Messages(start, np.zeros(start[-1]))
 
+    @cached_property
+    def _sizes(self) -> SizeWatch:
+        return SizeWatch()
+
     def fill(
         self,
         unary: FloatArray,
@@ -38,6 +43,8 @@ class TRWS(Oracle):
         deadline: float,
     ) -> None:
         graphs = self.graphs
+        if self._sizes.has_collapsed(unary, tables):
+            self.messages.values[:] = 0
         progress = Progress(
             labels=answers.labels,
             values=np.full(graphs.n_graphs, -np.inf),
@@ -46,9 +53,12 @@ class TRWS(Oracle):
             scratch=np.empty((2, self.most_labels)),
         )
         running, largest_scales = chosen.copy(), MOST_GRAINS * np.diff(graphs.node_start)
+        problem = graphs, self.incidence, unary, tables
         for iteration in range(self.max_iterations):
             before = progress.bounds[running]
-            sweep_graphs(graphs, self.incidence, unary, tables, running, self.messages, progress)
+            sweep_graphs(*problem, running, self.messages, progress, deadline)
+            if now() > deadline:
+                break
             bounds = progress.bounds[running]
             gaps = bounds - progress.values[running]
             # Until an allowed labeling turns up, the bound's own size stands in for the gap.
@@ -56,7 +66,7 @@ class TRWS(Oracle):
             improving = (before - bounds > _LEAST_PROGRESS * gaps) | (iteration < 4)
             scales = np.minimum(np.abs(bounds), largest_scales[running])
             running[running] = improving & (gaps > RELATIVE_GAP / 10 * scales)
-            if not running.any() or now() > deadline:
+            if not running.any():
                 break
-        climb(graphs, self.incidence, unary, tables, chosen, answers.labels)
+        climb(*problem, chosen, answers.labels)
         answers.upper_bounds[chosen] = progress.bounds[chosen]

@@ -5,9 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
+from qpmaxsum._clock import now
 from qpmaxsum._kernel import kernel, view
 from qpmaxsum.maxsum.access import add_to, argmax, at_node, copy_to, max_product, neighbour, pencil
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
+
+# Python hears Ctrl-C, and reads the clock, only between calls of a kernel.
+_WORK_PER_CALL = 500_000_000
 
 
 class Messages(NamedTuple):
@@ -27,7 +31,6 @@ class Progress(NamedTuple):
     scratch: FloatArray
 
 
-@kernel
 def sweep_graphs(
     graphs: Graphs,
     incidence: Incidence,
@@ -36,29 +39,62 @@ def sweep_graphs(
     running: BoolArray,
     messages: Messages,
     progress: Progress,
+    deadline: float = np.inf,
 ) -> None:
-    """Sweep each running graph forward and back, and label it on the way back."""
-    labels = progress.trial_labels
-    for graph in range(len(running)):
+    """Sweep each running graph forward and back, and label it on the way back.
+
+    A sweep that the deadline cuts short gives no bound and no labeling.
+    """
+    problem = graphs, incidence, unary, tables, running, messages, progress
+    place = _sweep_on(*problem, _WORK_PER_CALL, 0, 0, 0.0, 0.0)
+    while place[0] < len(running) and now() <= deadline:
+        place = _sweep_on(*problem, _WORK_PER_CALL, *place)
+
+
+@kernel
+def _sweep_on(
+    graphs: Graphs,
+    incidence: Incidence,
+    unary: FloatArray,
+    tables: FloatArray,
+    running: BoolArray,
+    messages: Messages,
+    progress: Progress,
+    work: int,
+    first_graph: int,
+    visited: int,
+    value: float,
+    bound: float,
+) -> tuple[int, int, float, float]:
+    """Go on for about `work` pairs of labels, and return the last four arguments for the next call.
+
+    `visited` counts the graph's nodes forward and then back. `value` and `bound` are sums so far.
+    """
+    labels, scratch = progress.trial_labels, progress.scratch
+    for graph in range(first_graph, len(running)):
         if not running[graph]:
             continue
         first, stop = graphs.node_start[graph], graphs.node_start[graph + 1]
-        value = 0.0
-        for direction in (1, -1):
-            bound = 0.0
-            for step in range(stop - first):
-                node = first + step if direction > 0 else stop - 1 - step
-                own = at_node(graphs, unary, node)
-                ends = incidence.ends[incidence.start[node] : incidence.start[node + 1]]
-                scratch = progress.scratch
-                if direction < 0:
-                    value += _label(graphs, tables, messages, node, own, ends, scratch, labels)
-                bound += _send(graphs, unary, tables, messages, node, ends, direction, scratch)
-            progress.bounds[graph] = min(progress.bounds[graph], bound)
+        size = stop - first
+        for step in range(visited, 2 * size):
+            if work <= 0:
+                return graph, step, value, bound
+            direction = 1 if step < size else -1
+            node = first + step if direction > 0 else first + 2 * size - 1 - step
+            own = at_node(graphs, unary, node)
+            ends = incidence.ends[incidence.start[node] : incidence.start[node + 1]]
+            work -= (len(ends) + 1) * len(own) * (len(own) + 16)
+            if direction < 0:
+                value += _label(graphs, tables, messages, node, own, ends, scratch, labels)
+            bound += _send(graphs, unary, tables, messages, node, ends, direction, scratch)
+            if step == size - 1 or step == 2 * size - 1:
+                progress.bounds[graph], bound = min(progress.bounds[graph], bound), 0.0
         if value >= progress.values[graph]:
             progress.values[graph] = value
             for node in range(first, stop):
                 progress.labels[node] = labels[node]
+        visited, value = 0, 0.0
+    return len(running), 0, 0.0, 0.0
 
 
 @view

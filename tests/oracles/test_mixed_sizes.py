@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import qpmaxsum as qm
+from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.supermodularity import second_differences
 from qpmaxsum.oracles.auto import Auto
 from qpmaxsum.oracles.mixed_sizes import solve_mixed_sizes
@@ -89,6 +90,13 @@ def test_offsets_do_not_close_a_real_gap(oracle):
     solution = qm.solve(problem, oracle)
     assert (solution.value, solution.is_optimal) == (2, False)
     assert solution.upper_bound == pytest.approx(3)
+
+
+def test_what_is_left_of_a_rounded_sum_does_not_widen_the_tolerance():
+    """Added in this order, the value of 0 would come out as 1e100."""
+    graph, unary, tables = qm.MaxSumProblem([[1e300], [-1e100, 0], [-1e300], [1e100]])._flat
+    answers = Answers(np.zeros(4, dtype=int), np.zeros(1), np.array([1e80]))
+    assert not answers.are_optimal(graph, unary, tables)[0]
 
 
 def test_each_graph_of_a_batch_gets_its_own_answer():

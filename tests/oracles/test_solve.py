@@ -112,3 +112,24 @@ def test_a_flow_that_pauses_after_each_step_ends_the_same(monkeypatch):
     problem = grid_problem(0, 8, SMOOTH)
     monkeypatch.setattr("qpmaxsum.oracles.maxflow._STEPS_PER_CALL", 1)
     assert qm.solve(problem, "mincut").value == pytest.approx(qm.solve(problem, "lp").value)
+
+
+@pytest.mark.filterwarnings("ignore::qpmaxsum.OpenGapWarning")
+def test_a_sweep_can_pause_after_each_node_and_stop_there(monkeypatch):
+    problem = grid_problem(0, 5, np.random.default_rng(0).normal(size=(40, 3, 3)))
+    whole = qm.solve(problem, "trws")
+    monkeypatch.setattr("qpmaxsum.oracles.trws_kernels._WORK_PER_CALL", 1)
+    paused = qm.solve(problem, "trws")
+    assert (paused.value, paused.upper_bound) == pytest.approx((whole.value, whole.upper_bound))
+    for oracle in "trws", "auto":
+        assert qm.solve(problem, oracle, time_limit=0).upper_bound == problem.height()
+
+
+@pytest.mark.parametrize("oracle", ["mincut", "trws"])
+def test_work_kept_from_far_larger_qualities_does_not_round_the_answer(oracle):
+    problem = grid_problem(0, 6, SMOOTH)
+    graphs, unary, tables = problem._flat
+    kept = ORACLES[oracle](graphs)
+    kept.solve(1e20 * unary[::-1], 1e20 * tables)
+    answer, fresh = kept.solve(unary, tables), qm.solve(problem, "lp")
+    assert (answer.values[0], answer.upper_bounds[0]) == pytest.approx((fresh.value, fresh.value))
