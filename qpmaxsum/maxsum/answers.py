@@ -92,7 +92,7 @@ def relative_tolerances(
     if terms.max() > MOST_GRAINS / 4:
         grains = sizes.grains(graphs, unary, tables)[graph]
         terms = np.minimum(terms / MOST_GRAINS, grains / 4) * MOST_GRAINS
-    return np.bincount(graph, 4 * RELATIVE_GAP * terms)
+    return np.bincount(graph, 4 * RELATIVE_GAP * terms).astype(float)
 
 
 def gap_tolerances(

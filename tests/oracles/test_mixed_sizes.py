@@ -94,7 +94,7 @@ def test_offsets_do_not_close_a_real_gap(oracle):
 
 def test_what_is_left_of_a_rounded_sum_does_not_widen_the_tolerance():
     """Added in this order, the value of 0 would come out as 1e100."""
-    graph, unary, tables = qm.MaxSumProblem([[1e300], [-1e100, 0], [-1e300], [1e100]])._flat
+    graph, unary, tables = qm.MaxSumProblem([[1e300], [-1e100, 1], [-1e300], [1e100]])._flat
     answers = Answers(np.zeros(4, dtype=int), np.zeros(1), np.array([1e80]))
     assert not answers.are_optimal(graph, unary, tables)[0]
 
