@@ -14,7 +14,7 @@ from qpmaxsum._arrays import (
     segment_sums,
 )
 from qpmaxsum.maxsum.answers import Answers
-from qpmaxsum.maxsum.sizes import SizeWatch
+from qpmaxsum.maxsum.sizes import EPSILON, LARGEST_ORDINARY, SizeWatch
 from qpmaxsum.maxsum.supermodularity import TOLERANCE, supermodular_tables
 from qpmaxsum.oracles import mincut_kernels as kernels
 from qpmaxsum.oracles.base import Oracle
@@ -147,7 +147,8 @@ class MinCut(Oracle):
     def _expand_tables(self, tables: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The tables in terms of the indicators, and per table the couplings left out, summed."""
         start, tables = self.graphs.table_start, _finite(tables)
-        negligible = TOLERANCE * segment_maxima(np.abs(tables), start)
+        largest = segment_maxima(np.abs(tables), start)
+        negligible = TOLERANCE * np.minimum(largest, LARGEST_ORDINARY) + 4 * EPSILON * largest
         terms, neglected = np.empty_like(tables), np.zeros(len(negligible))
         kernels.expand_tables(tables, start, self.graphs.table_width, negligible, terms, neglected)
         return terms, neglected

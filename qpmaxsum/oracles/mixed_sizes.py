@@ -21,6 +21,7 @@ from qpmaxsum.oracles.elimination import exact_optimum
 from qpmaxsum.oracles.softening import softened
 
 _GROWTH, _MOST_PASSES = 64, 40
+_NEAR_OVERFLOW = 1e280
 
 
 def solve_mixed_sizes(
@@ -69,7 +70,7 @@ class _Passes:
         unary = strike_unsupported(graph, unary, tables)
         self.graph, self._given = graph, (unary, tables)
         self._maxima = sizes.factor_maxima(graph, unary, tables)
-        self._unit = sizes.HEADROOM if sizes.largest_size(unary, tables) > 1e280 else 1.0
+        self._unit = sizes.HEADROOM if sizes.largest_size(unary, tables) > _NEAR_OVERFLOW else 1.0
         self._centred = (
             sizes.centred(unary / self._unit, graph.label_start),
             sizes.centred(tables / self._unit, graph.table_start),
@@ -117,8 +118,9 @@ class _Passes:
             raise ValueError("a labeling's quality is above 1.8e308: scale the qualities down")
         if self.least_loss == np.inf:
             return value, -np.inf
-        is_closed, gap = self._is_closed(), (self.loss - self.least_loss) * self._unit
-        if is_closed and value + gap / 2 == value > -np.inf:
+        gap, rounding = self.loss - self.least_loss, 4 * len(terms) * sizes.EPSILON * self.loss
+        is_closed = gap <= rounding or self._is_closed()
+        if is_closed and value + gap * self._unit / 2 == value > -np.inf:
             return value, value
         height_terms = np.append(self._maxima / self._unit, -self.least_loss)
         bound = sizes.exact_sum(height_terms) * self._unit
@@ -136,13 +138,15 @@ class _Passes:
     def _solve(self, oracle: type[Oracle], depth: float, deadline: float) -> tuple[float, bool]:
         """One pass. Returns its own gap, and whether its labeling uses a softened quality."""
         graph, soft = self.graph, softened(self.graph, *self._centred, depth)
-        answers = Answers.blank(graph)
+        # Where it is safe, the oracle gets the given units, to which its tolerances refer.
+        unit = self._unit if depth < _NEAR_OVERFLOW / self._unit else 1.0
+        answers, shown = Answers.blank(graph), (unit * soft[0], unit * soft[1])
         # A new oracle, since messages or flows from a deeper pass would bring their rounding along.
-        oracle(graph).fill_bounded(*soft, np.ones(1, dtype=bool), answers, deadline)
+        oracle(graph).fill_bounded(*shown, np.ones(1, dtype=bool), answers, deadline)
         # A crossing within the allowance is expected here, and is no reason to drop the bound.
-        bound = float(answers.upper_bounds[0])
-        answers.settle(graph, *soft, source=oracle.__name__)
-        value = float(answers.values[0])
+        bound = float(answers.upper_bounds[0]) / unit
+        answers.settle(graph, *shown, source=oracle.__name__)
+        value = float(answers.values[0]) / unit
         bound = value if bound == np.inf else max(bound, value)
         self._offer(answers.labels, -bound, soft)
         self.marginals = answers.marginals

@@ -83,6 +83,16 @@ def test_the_cut_proves_hard_edges_and_cancelling_offsets(n_labels, penalty):
     assert solution.value == pytest.approx(plain.unary.sum(axis=0).max(), abs=1e-9)
 
 
+@pytest.mark.parametrize("oracle", ["auto", "mincut", "search"])
+def test_a_penalty_that_must_be_paid_is_paid_once(oracle, monkeypatch):
+    monkeypatch.setattr("qpmaxsum.oracles.elimination.MAX_EXACT_ENTRIES", 0)
+    unary = [[0, -1e300], [0, 3], [-1e300, 0], [1, 0]]
+    tables = [[[0, -1e12], [-1e12, 2]]] * 2 + [np.eye(2)] * 2
+    problem = qm.MaxSumProblem(unary, [(0, 1), (1, 2), (2, 3), (3, 0)], tables)
+    solution = qm.solve(problem, oracle)
+    assert (solution.value, solution.is_optimal) == (7 - 1e12, True)
+
+
 @pytest.mark.parametrize("oracle", ["lp", "trws"])
 def test_offsets_do_not_close_a_real_gap(oracle):
     unary = [[1e15, 1e15], [-1e15, -1e15], [0, 0]]
