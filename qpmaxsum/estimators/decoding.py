@@ -8,6 +8,7 @@ from qpmaxsum._arrays import BoolArray, IntArray
 from qpmaxsum.learning.task import map_in_threads
 from qpmaxsum.model.dataset import Batch, Dataset
 from qpmaxsum.model.parametrisation import Parametrisation, Weights
+from qpmaxsum.oracles.mixed_sizes import solve_mixed_sizes
 from qpmaxsum.oracles.solve import ORACLES, OpenGapWarning
 
 
@@ -25,7 +26,11 @@ def decode_with_proofs(
 ) -> tuple[IntArray, BoolArray]:
     def decode_batch(batch: Batch) -> tuple[IntArray, BoolArray]:
         graphs, (unary, tables) = batch.graphs, batch.qualities(weights)
-        answers = ORACLES[oracle](graphs, batch.samples.start).solve(unary, tables)
+        method = ORACLES[oracle](graphs, batch.samples.start)
+        is_mixed = graphs.mixture is not None
+        answers = (
+            method.solve(unary, tables) if is_mixed else solve_mixed_sizes(method, unary, tables)
+        )
         if (closed := answers.upper_bounds <= answers.values).all():
             return answers.labels, closed
         tables = graphs.written_out(tables, f"oracle {oracle!r}")

@@ -16,7 +16,7 @@ from qpmaxsum._arrays import (
     segment_maxima,
     segment_sums,
 )
-from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum import polytope, sizes
 from qpmaxsum.maxsum.consistency import strike_unsupported
 from qpmaxsum.maxsum.display import problem_html
 from qpmaxsum.maxsum.graphs import Graphs, as_edges, find_bad_edge
@@ -123,11 +123,11 @@ class MaxSumProblem:
     def quality(self, labels: ArrayLike) -> float:
         """F(y). It is −∞ if the labeling uses a forbidden label or pair."""
         labeling = self._checked_labels(labels)
-        return float(self._graphs.qualities(self._unary, self._tables, labeling)[0])
+        return sizes.exact_sum(sizes.chosen_qualities(*self._flat, labeling))
 
     def height(self) -> float:
         """U = Σ_t max q_t + Σ_tt' max g_tt' [5], which no labeling's quality exceeds."""
-        return float(polytope.heights(*self._flat)[0])
+        return sizes.exact_sum(sizes.factor_maxima(*self._flat))
 
     def transform(self, potentials: ArrayLike) -> "MaxSumProblem":
         """The equivalent problem [4], in which every labeling keeps its quality.
@@ -145,7 +145,7 @@ class MaxSumProblem:
     def is_supermodular(self) -> bool:
         """Whether g(y,y') + g(z,z') ≥ g(y,z') + g(z,y') for all y < z, y' < z' on each edge [7].
 
-        The test allows 1e-12 of a table's largest entry for rounding.
+        The test allows for rounding: 1e-12 of a table's largest entry, counted up to 1e6.
         """
         graphs = self._graphs
         return bool(supermodular_tables(graphs, self._tables)[graphs.edge_table].all())
