@@ -11,6 +11,8 @@ nav:
   - Guide:
       - docs/guide.md
       - docs/training.md
+      - docs/structures.md
+      - docs/extending.md
       - docs/solving.md
       - docs/duals.md
       - docs/constraints.md

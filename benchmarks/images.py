@@ -10,8 +10,8 @@ from scipy.ndimage import gaussian_filter
 import qpmaxsum as qm
 from benchmarks import crfsuite, data, pymaxflow
 from benchmarks.measure import Timing, report, report_bracket, report_memory, report_shares, timed
-from qpmaxsum.learning import pacing
 from qpmaxsum.model.parametrisation import Weights
+from qpmaxsum.qp.stabilisation import Stabilisation
 
 
 def classifier(C: float, **options: object) -> qm.MaxSumSVM:
@@ -55,12 +55,13 @@ def camvid_against_cuts() -> None:
 def _plain_queries(X: list[qm.Sample], y: list[np.ndarray]) -> list[Weights]:
     """Each round's weights in Algorithm 4 as published, which asks at the master's."""
     queries, svm = [], classifier(0.1, solver="CLARABEL")
+    problem = svm.learning_problem(X, y)
 
     def at_the_masters(_: object, weights: np.ndarray) -> np.ndarray:
-        queries.append(svm._model.expand(weights))
+        queries.append(problem.model.expand(weights))
         return weights
 
-    with mock.patch.object(pacing.Pacing, "query", at_the_masters):
+    with mock.patch.object(Stabilisation, "query", at_the_masters):
         svm.fit(X, y)
     return queries
 

@@ -10,7 +10,7 @@ import qpmaxsum as qm
 from benchmarks import crfsuite, data
 from benchmarks.measure import report, report_bracket, timed
 from benchmarks.sequences import OTHER_FOLDS
-from qpmaxsum.estimators.compatibility import ALGORITHMS
+from qpmaxsum.learners.catalogue import LEARNERS
 
 CRF_OPTIMUM = 1451.6375
 
@@ -73,7 +73,7 @@ def every_learner() -> None:
         partial(qm.MaxSumSVM, 0.1, **limits),
         partial(qm.MaxSumOnline, fit_intercept=False),
     )
-    learners = {name: svm(algorithm=name) for name in ALGORITHMS}
+    learners = {name: svm(algorithm=name) for name in LEARNERS}
     learners |= {"slack rescaling": svm(rescaling="slack"), "L1": svm(penalty="l1")}
     learners |= {
         f"CRF, {loss}": qm.MaxSumCRF(0.5, loss=loss, **limits)

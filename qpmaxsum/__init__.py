@@ -5,23 +5,36 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qpmaxsum import cluster, datasets, duals, formulations, io, plot, study
-    from qpmaxsum.constraints.working_set import WorkingSet
+    from qpmaxsum._bounded import Bounded
     from qpmaxsum.estimators.crf import MaxSumCRF
     from qpmaxsum.estimators.multiclass import MulticlassSVM
     from qpmaxsum.estimators.multilabel import MultilabelSVM
     from qpmaxsum.estimators.online import MaxSumOnline
     from qpmaxsum.estimators.perceptron import Consistency, MaxSumPerceptron
+    from qpmaxsum.estimators.structured import StructuredSVM
     from qpmaxsum.estimators.svm import MaxSumSVM
+    from qpmaxsum.families.callback_structure import CallbackStructure
+    from qpmaxsum.families.cvxpy_structure import CvxpyStructure, Outputs
     from qpmaxsum.io.saving import load, save
     from qpmaxsum.io.uai import read_uai, write_uai
-    from qpmaxsum.learning.certificate import Round
     from qpmaxsum.maxsum.problem import MaxSumProblem
     from qpmaxsum.model.samples import Sample
     from qpmaxsum.oracles.confidence import k_best, margins, max_marginals
     from qpmaxsum.oracles.solve import OpenGapWarning, Solution, solve
+    from qpmaxsum.qp.driver import cutting_plane
+    from qpmaxsum.qp.family import HardFamily, Separation, SoftFamily
+    from qpmaxsum.qp.problem import LearningProblem
+    from qpmaxsum.qp.rounds import Round
+    from qpmaxsum.qp.rows import Rows
+    from qpmaxsum.qp.working_set import WorkingSet
 
 __all__ = [
+    "Bounded",
+    "CallbackStructure",
     "Consistency",
+    "CvxpyStructure",
+    "HardFamily",
+    "LearningProblem",
     "MaxSumCRF",
     "MaxSumOnline",
     "MaxSumPerceptron",
@@ -30,11 +43,17 @@ __all__ = [
     "MulticlassSVM",
     "MultilabelSVM",
     "OpenGapWarning",
+    "Outputs",
     "Round",
+    "Rows",
     "Sample",
+    "Separation",
+    "SoftFamily",
     "Solution",
+    "StructuredSVM",
     "WorkingSet",
     "cluster",
+    "cutting_plane",
     "datasets",
     "duals",
     "formulations",
@@ -53,6 +72,17 @@ __all__ = [
 
 # Names load on first use: cvxpy, numba and scikit-learn each take about a second to import.
 _HOMES = {
+    "Bounded": "_bounded",
+    "CallbackStructure": "families.callback_structure",
+    "CvxpyStructure": "families.cvxpy_structure",
+    "Outputs": "families.cvxpy_structure",
+    "StructuredSVM": "estimators.structured",
+    "LearningProblem": "qp.problem",
+    "cutting_plane": "qp.driver",
+    "HardFamily": "qp.family",
+    "SoftFamily": "qp.family",
+    "Separation": "qp.family",
+    "Rows": "qp.rows",
     "Consistency": "estimators.perceptron",
     "MaxSumCRF": "estimators.crf",
     "MaxSumOnline": "estimators.online",
@@ -62,10 +92,10 @@ _HOMES = {
     "MulticlassSVM": "estimators.multiclass",
     "MultilabelSVM": "estimators.multilabel",
     "OpenGapWarning": "oracles.solve",
-    "Round": "learning.certificate",
+    "Round": "qp.rounds",
     "Sample": "model.samples",
     "Solution": "oracles.solve",
-    "WorkingSet": "constraints.working_set",
+    "WorkingSet": "qp.working_set",
     "k_best": "oracles.confidence",
     "load": "io.saving",
     "margins": "oracles.confidence",

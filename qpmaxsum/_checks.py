@@ -19,3 +19,15 @@ def check_positive(name: str, value: object) -> None:
 def check_count(name: str, value: object) -> None:
     if not isinstance(value, Integral) or value < 1:
         raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
+
+
+def generator(random_state: object) -> np.random.Generator:
+    """A generator from what scikit-learn takes as a `random_state`."""
+    from sklearn.utils import check_random_state
+
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
+def function_name(function: object) -> str:
+    """A name for messages, with no address in it."""
+    return getattr(function, "__name__", type(function).__name__)

@@ -185,7 +185,7 @@ def _weights(estimator: Any) -> Array:
     elif isinstance(estimator, qm.MultilabelSVM):
         unary, tables = estimator.unary_coef_, estimator.pairwise_coef_
     else:
-        return np.append(flat_weights(estimator), estimator._weights.potentials)
+        return np.append(flat_weights(estimator), estimator._fitted.weights.potentials)
     if estimator.fit_intercept:
         unary = np.concatenate([unary, estimator.intercept_[..., None]], axis=-1)
     return np.append(np.moveaxis(unary, -2, 0), tables)

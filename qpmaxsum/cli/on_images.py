@@ -17,7 +17,7 @@ from qpmaxsum.cli.common import progress, refuse_options
 from qpmaxsum.cli.job import Confusion, Lesson, Options, counted, listed
 from qpmaxsum.cluster import Data
 from qpmaxsum.cluster.places import InThisProcess, OnCluster
-from qpmaxsum.cluster.prediction import predictor, with_proofs
+from qpmaxsum.cluster.prediction import predictor
 from qpmaxsum.io.files import replacing_several
 from qpmaxsum.io.image_recipe import FEW_LABELS, ImageRecipe, enlarged, read_pair, working_size
 from qpmaxsum.io.images import colours, find_images, match_images, open_upright
@@ -130,10 +130,9 @@ def _rendered(estimator: Any, with_overlay: bool, path: Path) -> tuple[bytes, by
 
 def _codes(estimator: Any, image: Image.Image, path: Path) -> tuple[Array, bool]:
     """Each pixel's place in `classes_` at the image's full size, and whether that is proved."""
-    noting, proofs = with_proofs(estimator)
-    [labels] = noting.predict([estimator.recipe_._sample_of(image, path)])
+    [labels], [is_proved] = estimator._predict([estimator.recipe_._sample_of(image, path)])
     codes = encode(labels.ravel(), estimator.classes_, np.array([0, labels.size]))
-    return enlarged(codes.reshape(labels.shape).astype(np.uint8), image.size), bool(proofs[0][0])
+    return enlarged(codes.reshape(labels.shape).astype(np.uint8), image.size), bool(is_proved)
 
 
 def _warn_of_gaps(unproved: list[Path]) -> None:

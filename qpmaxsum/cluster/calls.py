@@ -83,6 +83,14 @@ def counting_from(first: int) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        text = re.sub(r"(?<=\bsample )\d+", lambda own: str(first + int(own[0])), str(error))
-        where = "" if re.search(r"sample \d", text) else f" (in the partition from sample {first})"
+        text = re.sub(
+            r"(?:(?<=\bsample )|(?<=\bexample ))\d+",
+            lambda own: str(first + int(own[0])),
+            str(error),
+        )
+        where = (
+            ""
+            if re.search(r"(sample|example) \d", text)
+            else f" (in the partition from sample {first})"
+        )
         raise ValueError(text + where) from None

@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import IntArray, offsets
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, offsets
 from qpmaxsum._checks import check_count
 from qpmaxsum.cluster import calls
-from qpmaxsum.cluster.posing import pose
 from qpmaxsum.cluster.prediction import predict, score
+from qpmaxsum.cluster.reading import read
+from qpmaxsum.estimators.model import Score
 from qpmaxsum.estimators.remote import Remote
-from qpmaxsum.estimators.training import Training
-from qpmaxsum.learning.task import Task
+from qpmaxsum.estimators.training_set import TrainingSet
 from qpmaxsum.model.samples import Sample
 
 
@@ -75,21 +75,22 @@ class Data(Remote):
         local = [numbers - first for numbers, first in zip(own, self._start, strict=False)]
         return type(self)(self._client, calls.submit_each(self._client, _taken, self._parts, local))
 
-    def _pose(self, svm: Any, y: None) -> tuple[Training, Task]:
+    def _read(self, svm: Any, y: None, sample_weight: FloatArray | None) -> TrainingSet:
         self._check_labels(y)
-        return pose(svm, self._client, self._parts, self._start)
+        return read(svm, self._client, self._parts, self._start, sample_weight)
 
-    def _predict(self, estimator: Any) -> Any:
+    def _predict(self, estimator: Any) -> tuple[Any, BoolArray]:
         return predict(estimator, self._client, self._parts, self._start)
 
-    def _score(self, estimator: Any, y: None = None) -> float:
+    def _score(self, estimator: Any, y: None) -> Score:
         self._check_labels(y)
         return score(estimator, self._client, self._parts, self._start)
 
     def _check_labels(self, y: None) -> None:
         if y is not None:
             raise ValueError("on a cluster the labels are in the partitions: leave y out")
-        for number in self._unlabelled:
+        if self._unlabelled:
+            number = self._unlabelled[0]
             raise ValueError(f"partition {number} has no labels: it must give a tuple (X, y)")
 
 

@@ -1,5 +1,6 @@
 """Separation, mapped over partitions: the one family of rows that the driver sees."""
 
+import copy
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -11,10 +12,9 @@ from qpmaxsum._arrays import FloatArray, IntArray, owner_of
 from qpmaxsum._clock import now
 from qpmaxsum.cluster import calls
 from qpmaxsum.cluster.shard import Reply, Shard
-from qpmaxsum.constraints.family import Separation
-from qpmaxsum.constraints.rows import Rows
-from qpmaxsum.constraints.working_set import MARGIN
-from qpmaxsum.model.parametrisation import Weights
+from qpmaxsum.qp.family import Budget, Separation, SoftFamily
+from qpmaxsum.qp.rows import Rows
+from qpmaxsum.qp.space import RowSpace
 
 
 class _Receipt(NamedTuple):
@@ -40,7 +40,7 @@ class Workers:
     _fetched: dict[int, dict[Any, Any]] = field(default_factory=dict)
 
     def release_rivals(self, rows: Rows) -> None:
-        """Let go of those that no row refers to. The last round's rows are still to be added."""
+        """Free the rivals that no row refers to. The last round's rows are still to be added."""
         example = np.repeat(rows.example, np.diff(rows.rival.indptr))
         partition = np.searchsorted(self.start, example, side="right") - 1
         is_used = np.zeros((len(self.shards), self.rounds + 1), dtype=bool)
@@ -99,21 +99,29 @@ class Workers:
         return Workers, (None, [], self.start, self.rounds)
 
 
-@dataclass(frozen=True)
-class OnWorkers:
+class OnWorkers(SoftFamily):
     """The margin rows of all partitions. With `one_slack`, each partition is one example."""
 
-    workers: Workers
-    one_slack: bool = False
+    name, constraint = "margin", None
 
-    def slacks_at_zero(self) -> FloatArray:
-        return np.concatenate(calls.gather(self.workers.client, self._ask(Shard.slacks_at_zero)))
+    def __init__(self, workers: Workers, space: RowSpace) -> None:
+        self.workers, self.space, self.one_slack = workers, space, False
 
-    def separate(self, weights: Weights, deadline: float) -> Separation:
-        workers, client = self.workers, self.workers.client
+    def for_mean(self, shares: FloatArray) -> tuple[SoftFamily, FloatArray]:
+        """Each worker takes the mean of its own rows, so a round brings one row per partition."""
+        means = copy.copy(self)
+        means.one_slack = True
+        return means, np.add.reduceat(shares, self.workers.start[:-1])
+
+    def slacks_at_zero(self) -> FloatArray | None:
+        parts = calls.gather(self.workers.client, self._ask(Shard.slacks_at_zero))
+        return None if parts[0] is None else np.concatenate(parts)
+
+    def separate(self, weights: FloatArray, budget: Budget) -> Separation:
+        workers, client, deadline = self.workers, self.workers.client, budget.deadline
         workers._check_connection()
-        sent = calls.ship(client, Weights(weights.unary, weights.tables))
-        found = self._ask(Shard.separate, weights=sent, seconds=deadline - now())
+        limits = {"seconds": deadline - now(), "tolerance": budget.tolerance}
+        found = self._ask(Shard.separate, weights=calls.ship(client, weights), **limits)
         asked, kept = (calls.submit_each(client, itemgetter(part), found) for part in (0, 1))
         replies = calls.gather(client, asked, deadline)
         if any(reply is None for reply in replies):
@@ -125,7 +133,7 @@ class OnWorkers:
             workers.rounds += 1
         return Separation(rows, np.concatenate([reply.slacks for reply in replies]))
 
-    def enumerate(self) -> Rows:
+    def all_rows(self) -> Rows:
         raise ValueError("all_rows is for tiny data: pass X and y themselves, not a cluster's Data")
 
     def _ask(self, work: Any, **shared: Any) -> list:
@@ -134,10 +142,11 @@ class OnWorkers:
 
     def _rows(self, partition: int, reply: Reply) -> Rows:
         first = partition if self.one_slack else self.workers.start[partition]
-        rows = Rows.of(MARGIN, reply.z.unpacked(), reply.b, first + reply.example.astype(np.int64))
+        rows = Rows.of(reply.z.unpacked(), reply.b, first + reply.example.astype(np.int64))
         count, number = len(rows), self.workers.rounds
         places = np.full(count, number, dtype=np.int32), np.arange(count + 1, dtype=np.int32)
-        return replace(rows, rival=sparse.csr_array((np.ones(count), *places), (count, number + 1)))
+        rival = sparse.csr_array((np.ones(count), *places), (count, number + 1))
+        return replace(rows, rival=rival, output=reply.output)
 
 
 def _truth(shard: Shard) -> list[IntArray]:

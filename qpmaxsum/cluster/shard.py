@@ -2,19 +2,19 @@
 
 import threading
 from functools import cached_property
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from qpmaxsum._arrays import Array, FloatArray
 from qpmaxsum._clock import now
 from qpmaxsum.cluster.calls import counting_from
 from qpmaxsum.cluster.wire import Packed, narrowed
-from qpmaxsum.estimators.training import Training
-from qpmaxsum.learning.algorithms.one_slack import with_one_slack
-from qpmaxsum.learning.task import Task
 from qpmaxsum.model.features import size_in_bytes
-from qpmaxsum.model.parametrisation import Weights
+from qpmaxsum.qp.family import Budget
+from qpmaxsum.qp.one_slack import with_one_slack
+from qpmaxsum.qp.problem import LearningProblem
+
+# About what a small integer program takes once it is compiled.
+_BYTES_OF_AN_EXAMPLE = 5000
 
 
 class Reply(NamedTuple):
@@ -25,12 +25,13 @@ class Reply(NamedTuple):
     example: Array
     slacks: FloatArray
     rivals_digest: bytes
+    output: Array | None
 
 
 class Shard:
     """`first` is the number of the partition's first sample in the whole data set."""
 
-    def __init__(self, training: Training, first: int) -> None:
+    def __init__(self, training: Any, first: int) -> None:
         self.training, self.first = training, first
         # Oracles keep work between calls, and dask may redo a lost round beside the current one.
         self._lock = threading.Lock()
@@ -40,31 +41,33 @@ class Shard:
 
     def __sizeof__(self) -> int:
         """Dask weighs this before it moves a partition to an idle worker."""
-        data = self.training.data
+        data = getattr(self.training, "data", None)
+        if data is None:
+            return _BYTES_OF_AN_EXAMPLE * len(self.training.example_weights)
         parts = data.features, data.edges, data.edge_features, self.training.truth
         return sum(map(size_in_bytes, parts))
 
     @cached_property
-    def _task(self) -> Task:
-        return self.training.task(1.0, 1)
+    def problem(self) -> LearningProblem:
+        return self.training.problem()
 
-    def slacks_at_zero(self, one_slack: bool) -> FloatArray:
+    def _posed(self, one_slack: bool) -> LearningProblem:
+        return with_one_slack(self.problem) if one_slack else self.problem
+
+    def slacks_at_zero(self, one_slack: bool) -> FloatArray | None:
         with self._lock, counting_from(self.first):
-            task = with_one_slack(self._task) if one_slack else self._task
-            return np.concatenate([family.slacks_at_zero() for family in task.soft])
+            return self._posed(one_slack).soft[0].slacks_at_zero()
 
     def separate(
-        self, weights: Weights, seconds: float, one_slack: bool
+        self, weights: FloatArray, seconds: float, tolerance: float, one_slack: bool
     ) -> tuple[Reply, Packed] | tuple[None, None]:
         """The reply, and the rivals, which stay here. Both are None if the time runs out."""
-        deadline = now() + seconds
+        budget = Budget(now() + seconds, tolerance)
         with self._lock, counting_from(self.first):
-            task = with_one_slack(self._task) if one_slack else self._task
             try:
-                found = task.separate(task.model.contract(weights), deadline)
+                rows, slacks = self._posed(one_slack).separate(weights, budget)
             except TimeoutError:
                 return None, None
-        rows = found.rows
-        z, rivals = Packed.of(task.examples.written_out(rows)), Packed.of(rows.rival)
+        z, rivals = Packed.of(self.problem.space.written_out(rows)), Packed.of(rows.rival)
         b, example = narrowed(rows.b), narrowed(rows.example)
-        return Reply(z, b, example, found.slacks, rivals.digest()), rivals
+        return Reply(z, b, example, slacks, rivals.digest(), rows.output), rivals

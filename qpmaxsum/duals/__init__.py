@@ -4,13 +4,14 @@ from qpmaxsum.duals.conditions import kkt
 from qpmaxsum.duals.lp import fractional_nodes, nodes, pairs, potentials
 from qpmaxsum.duals.path import RegularisationPath, regularisation_path
 from qpmaxsum.duals.rebuilding import weights
-from qpmaxsum.duals.rows import active_rows, supermodularity, support
+from qpmaxsum.duals.rows import active_rows, multipliers, supermodularity, support
 
 __all__ = [
     "RegularisationPath",
     "active_rows",
     "fractional_nodes",
     "kkt",
+    "multipliers",
     "nodes",
     "pairs",
     "potentials",

@@ -7,17 +7,18 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 
-from qpmaxsum._arrays import FloatArray, segment_sums
+from qpmaxsum._arrays import FloatArray
 from qpmaxsum._checks import check_positive
-from qpmaxsum.constraints.rows import HARD
 from qpmaxsum.duals.fit import Fit
 from qpmaxsum.duals.table import Table
-from qpmaxsum.learning.algorithms.one_slack import with_one_slack
+from qpmaxsum.qp.optimality import Optimality, optimality
+from qpmaxsum.qp.regularisers import OneNorm, SquaredNorm
+from qpmaxsum.qp.rows import HARD
 from qpmaxsum.solvers.model import Model, Result
 from qpmaxsum.solvers.residuals import CONDITIONS, holding, worst_violations
 
 _FEASIBLE = 1e-6
-_MODEL_TOL = 1e-5
+_MODEL_TOL, _FIT_TOL = 1e-5, 1e-3
 
 # A residual, the most that it may be, and its place.
 Finding = tuple[float, float, str]
@@ -33,19 +34,19 @@ def kkt(subject: Any, result: Result | None = None, *, tol: float | None = None)
     the first: the others hold `<NA>`.
 
     Args:
-        subject: A `formulations.Model`, or a fitted SVM. An SVM's oracle is asked again, at the
-            fitted weights, so rows that the fit never kept are checked too.
+        subject: A `formulations.Model`, a fitted SVM, a `Round` or a `WorkingSet`. The oracle of
+            an SVM or a round is asked again, so rows that the fit never kept are checked too.
         result: What the model's `solve` returned, or a changed copy of that.
         tol: For a model, the residual allowed relative to the size of the variables, multipliers
             or objective; 1e-5 by default. For an SVM, the relative gap allowed; its own `tol` by
-            default. A gap of ε allows the weights to lie √(2ε) from Σ α z.
+            default, or else 1e-3. A gap of ε allows the weights to lie √(2ε) from Σ α z.
     """
     if tol is not None:
         check_positive("tol", tol)
     if isinstance(subject, Model) != isinstance(result, Result) or isinstance(subject, Result):
         raise TypeError("call kkt(model, result) with a model and its result, or kkt(svm)")
     if result is None:
-        findings = _of_fit(Fit.of(subject), tol or subject.tol)
+        findings = _of_fit(Fit.of(subject), tol or getattr(subject, "tol", _FIT_TOL))
     else:
         findings = _of_model(subject, result, tol or _MODEL_TOL)
     index = pd.Index(CONDITIONS, name="condition")
@@ -99,66 +100,53 @@ def _values(model: Model, result: Result) -> Iterator[tuple[cp.Variable, FloatAr
 
 def _of_fit(fit: Fit, tol: float) -> list[Finding]:
     """The gap is the sum of the slackness products, and of what stationarity lacks."""
-    working_set, w = fit.working_set, fit.weights
-    rows, examples, alpha = working_set._rows, working_set._examples, working_set.multipliers
-    task = fit.training.task(1.0, 1)
-    found = (with_one_slack(task) if fit.has_one_slack else task).separate(w, np.inf)
-    slacks = np.maximum(found.slacks, working_set._slacks(w))
-    objective = examples.penalty(w) + float(examples.C @ slacks)
-    allowed, size = tol * objective, max(1.0, np.abs(w).max(initial=0))
-
-    excess = examples.violations(rows, w) - np.append(slacks, 0)[rows.example]
-    total = examples.combination(rows, alpha.copy())
-    nearest, in_norm = _projection(fit, total), len(w) - examples.n_unregularised
-    dual_objective = examples.dual_objective(float(rows.b @ alpha), total)
-    dual_objective += examples.penalty(nearest - total)
-
-    primal = [_largest(np.where(rows.example == HARD, excess, 0), "row {}"), *_extra(fit)]
+    working_set, w, alpha = fit.working_set, fit.weights, fit.working_set.multipliers
+    found = optimality(working_set, w, alpha, fit.pose())
+    allowed, size = tol * abs(found.objective), max(1.0, np.abs(w).max(initial=0))
+    is_hard, regulariser = working_set.example == HARD, working_set.objective.regulariser
+    stray = "potential {}" if isinstance(regulariser.unconstrained, SquaredNorm) else "regulariser"
+    primal = [_largest(np.where(is_hard, found.excess, 0), "row {}"), *_extra(fit)]
     dual = [
         _largest(-alpha, "row {}"),
-        _largest(np.abs(segment_sums(alpha, working_set._row_start) - examples.C), "example {}"),
-        _largest(np.abs(total[in_norm:]), "potential {}"),
+        _largest(found.overspent, "example {}"),
+        _largest(np.abs(regulariser.stray(working_set)), stray),
     ]
+    with np.errstate(invalid="ignore"):
+        products = np.where(alpha == 0, 0, np.abs(alpha * found.excess))
     findings: list[tuple[tuple[float, str], float]] = [
         (max(primal), _FEASIBLE * size),
-        (max(dual), _FEASIBLE * examples.C.max()),
-        _stationarity(fit, nearest, allowed),
-        (_largest(np.abs(alpha * excess), "row {}"), allowed),
-        ((abs(objective - dual_objective), ""), allowed),
+        (max(dual), _FEASIBLE * working_set.C.max()),
+        _stationarity(fit, found, allowed),
+        (_largest(products, "row {}"), allowed),
+        ((abs(found.objective - found.lower_bound), ""), allowed),
     ]
-    return [(residual, float(most), where) for (residual, where), most in findings]
+    # Without an upper bound on the objective, no gap is small enough.
+    return [(r, float(most) if most < np.inf else 0.0, where) for (r, where), most in findings]
 
 
-def _projection(fit: Fit, v: FloatArray) -> FloatArray:
-    """Under a large C, v lies far outside the allowed set, and ‖w − v‖² is nearly all ‖v‖².
-
-    A solver then calls the set empty. So that constant is left out, and the rest is scaled.
-    """
-
-    def distance(step: cp.Expression) -> cp.Expression:
-        w = step + v
-        return (cp.sum_squares(w) / 2 - v @ w) / max(1.0, float(np.linalg.norm(v)))
-
-    return fit.projected(v, distance)
-
-
-def _stationarity(fit: Fit, v: FloatArray, gap: float) -> tuple[tuple[float, str], float]:
-    """How far v is from the penalty's derivative at w, and how far a `gap` lets it be."""
-    examples, w = fit.working_set._examples, fit.weights
-    if (prices := examples.l1_prices) is not None:
+def _stationarity(fit: Fit, found: Optimality, gap: float) -> tuple[tuple[float, str], float]:
+    """How far Σ α z is from the regulariser's derivative at w, and how far a `gap` lets it be."""
+    working_set, w = fit.working_set, fit.weights
+    objective, v = working_set.objective, working_set.combination
+    norm = objective.regulariser.unconstrained
+    if isinstance(objective.regulariser, OneNorm):
         # A subgradient of the 1-norm attains it at w. One beyond the prices shows in the gap.
-        return _largest(np.abs(prices * np.abs(w) - v * w), "weight {}"), gap
-    if examples.kernel is not None:
-        return (float(np.sqrt(2 * max(examples.penalty(w - v), 0))), ""), np.sqrt(2 * gap)
-    in_norm = len(w) - examples.n_unregularised
-    return _largest(np.abs(w - v)[:in_norm], "weight {}"), np.sqrt(2 * gap)
+        return _largest(np.abs(objective.regulariser.prices * np.abs(w) - v * w), "weight {}"), gap
+    if not isinstance(norm, SquaredNorm):
+        # By how much w fails to minimise R − ⟨v, ·⟩.
+        least = found.lower_bound + objective.spending_cost(working_set.spent)
+        return (max(norm.value(w) + working_set.gain - float(v @ w) - least, 0.0), ""), gap
+    if not norm.has_explicit_weights:
+        return (float(np.sqrt(2 * max(norm.value(w - v), 0))), ""), np.sqrt(2 * gap)
+    errors = np.abs(w - fit.projected(v))[: len(w) - norm.n_free]
+    return _largest(errors, "weight {}"), np.sqrt(2 * gap)
 
 
 def _extra(fit: Fit) -> Iterator[tuple[float, str]]:
     """A constraint with a variable of its own is judged by the distance to the allowed set."""
     w = cp.Variable(len(fit.weights))
     w.value = fit.weights
-    for name, constraint in fit.extra_constraints(w).items():
+    for name, constraint in fit.working_set.objective.regulariser.constraints(w).items():
         if all(variable is w for variable in constraint.variables()):
             yield float(np.max(constraint.violation())), name
         else:

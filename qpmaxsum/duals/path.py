@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.base import clone
 
 from qpmaxsum._checks import check_positive
-from qpmaxsum.duals.fit import Fit, spent
+from qpmaxsum.duals.fit import Fit
 from qpmaxsum.duals.rows import supermodularity, support
+from qpmaxsum.qp.regularisers import SquaredNorm
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +20,8 @@ class RegularisationPath:
 
     Attributes:
         summary: Each fit's `lower_bound`, `objective`, `status` and `rounds`; the `norm` that it
-            penalises, ‖w‖₂ or ‖w‖₁; the examples' total `slack`; and the counts of `support`
-            examples and `active_rows`.
+            penalises, ‖w‖₂, ‖w‖₁ or the value of your regulariser; the examples' total `slack`;
+            and the counts of `support` examples and `active_rows`.
         spent: Each example's multipliers on its rivals, as in `support`. They are at most its C.
         prices: The multiplier of each row of `supermodularity`, in that table's order.
         weights: Each weight, in the order of `duals.weights`.
@@ -61,16 +62,17 @@ def regularisation_path(svm: Any, X: Any, y: Any, Cs: Iterable[float]) -> Regula
 def _record(svm: Any) -> tuple[Any, ...]:
     fit, supporting = Fit.of(svm), support(svm)
     working_set = fit.working_set
-    penalty = working_set._examples.penalty(fit.weights)
+    norm = working_set.objective.regulariser.unconstrained
+    penalty = norm.value(fit.weights)
     summary = {
         "lower_bound": svm.lower_bound_,
         "objective": svm.objective_,
         "status": svm.status_,
         "rounds": svm.n_iter_,
-        "norm": np.sqrt(2 * penalty) if working_set._examples.l1_prices is None else penalty,
-        "slack": working_set._slacks(fit.weights).sum(),
+        "norm": np.sqrt(2 * penalty) if isinstance(norm, SquaredNorm) else penalty,
+        "slack": working_set.slacks(fit.weights).sum(),
         "support": len(supporting),
         "active_rows": supporting["rivals"].sum(),
     }
-    weights = np.concatenate(fit.training.model.untied(fit.weights))
-    return summary, spent(working_set), supermodularity(svm)["price"].to_numpy(), weights
+    weights = fit.layout.expanded(fit.weights)
+    return summary, working_set.spent, supermodularity(svm)["price"].to_numpy(), weights

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qpmaxsum._arrays import FloatArray
-from qpmaxsum.constraints.rows import HARD
 from qpmaxsum.duals.fit import Fit
 from qpmaxsum.duals.table import Table
+from qpmaxsum.estimators.layouts import GraphLayout
+from qpmaxsum.qp.regularisers import KernelNorm, OneNorm, SquaredNorm
 
 
 def weights(svm: Any) -> pd.DataFrame:
-    """Each weight of a fitted SVM, beside what the multipliers alone make of it.
+    """Each weight of a fitted SVM, round or working set, beside what the multipliers make of it.
 
     | column | meaning |
     |---|---|
@@ -21,47 +21,58 @@ def weights(svm: Any) -> pd.DataFrame:
     | node | only in a `MultilabelSVM`: whose state a unary weight scores |
     | label | the label, or a table's pair of labels |
     | margins | Σ α z over the examples' rows |
-    | supermodularity | Σ α z over the hard rows |
-    | extra | the step from those two to the nearest point that `extra_constraints` allow |
-    | rebuilt | the sum of those three |
+    | supermodularity | Σ α z over the supermodularity rows |
+    | the name of a family of your own | Σ α z over its rows |
+    | extra | the step from those sums to the nearest point that `extra_constraints` allow |
+    | rebuilt | the total |
     | fitted | the estimator's own weight |
 
     The last two agree at the optimum. Short of it, their distance is at most √(2 · gap), where the
-    gap is that of `kkt`.
+    gap is that of `kkt`. Only a max-sum classifier has the first four columns, and
+    "supermodularity".
     """
     fit = Fit.of(svm)
-    if fit.training.kernel_space is not None:
+    working_set, layout = fit.working_set, fit.layout
+    norm = working_set.objective.regulariser.unconstrained
+    if isinstance(norm, KernelNorm):
         raise ValueError("a kernel has no weight for each feature: read dual_coef_ instead")
-    if fit.training.penalty == "l1":
+    if isinstance(norm, OneNorm):
         raise ValueError(
             "under penalty='l1' the multipliers give the weights' signs, not their sizes"
         )
-    working_set, model = fit.working_set, fit.training.model
-    rows, total = working_set._rows, working_set.weights
-    hard = np.flatnonzero(rows.example == HARD)
-    from_hard, rebuilt = working_set.multipliers[hard] @ rows.direct[hard], fit.projected(total)
-
-    def expanded(vector: FloatArray) -> FloatArray:
-        return np.concatenate(model.untied(vector))
-
-    return _places(svm, fit).assign(
-        margins=expanded(total - from_hard),
-        supermodularity=expanded(from_hard),
-        extra=expanded(rebuilt - total),
-        rebuilt=expanded(rebuilt),
-        fitted=expanded(fit.weights),
+    if not isinstance(norm, SquaredNorm):
+        raise ValueError("under your own regulariser, Σ α z is its subgradient, not the weights")
+    names = {"supermodular": "supermodularity"} if fit.graph_layout else {}
+    names |= {each.name: each.name for each in working_set.space.families if each.constraint}
+    total, family = working_set.weights, working_set.family
+    sums = {
+        column: working_set.space.combination(
+            working_set.rows, working_set.multipliers * (family == name)
+        )
+        for name, column in names.items()
+    }
+    rebuilt = fit.projected(total)
+    columns = {"margins": total - sum(sums.values()), **sums}
+    columns |= {"extra": rebuilt - total, "rebuilt": rebuilt, "fitted": fit.weights}
+    places = _places(fit.graph_layout) if fit.graph_layout else Table().rename_axis("weight")
+    return places.assign(
+        **{name: layout.expanded(np.asarray(each)) for name, each in columns.items()}
     )
 
 
-def _places(svm: Any, fit: Fit) -> pd.DataFrame:
-    model, classes = fit.training.model, fit.training.classes.tolist()
-    names = getattr(svm, "feature_names_in_", range(svm.n_features_in_))
-    inputs = [("unary", name) for name in names] + [("intercept", "")] * svm._has_intercept
+def _places(layout: GraphLayout) -> pd.DataFrame:
+    model, classes, inputs = layout.model, layout.classes.tolist(), layout.inputs
+    # Samples' features go by number even if they came in data frames.
+    is_named = inputs.feature_names_in is not None and layout.is_tabular
+    names: Any = inputs.feature_names_in if is_named else range(inputs.n_features_in or 0)
+    features = [("unary", name) for name in names] + [("intercept", "")] * bool(
+        inputs.has_intercept
+    )
     places: list[tuple] = [
         (*each, node, label)
         for node in range(model.nodes_per_row)
         for label in classes
-        for each in inputs
+        for each in features
     ]
     places += [
         ("pairwise", table, "", (first, second))

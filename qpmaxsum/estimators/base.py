@@ -1,40 +1,34 @@
-"""What the SVM estimators share: running the driver, and publishing its certificate."""
+"""What the SVM estimators share: posing a learning problem, and fitting it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
-from joblib import effective_n_jobs
+import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum._checks import check_count, check_positive
-from qpmaxsum._clock import deadline_after
-from qpmaxsum.constraints.working_set import WorkingSet
+from qpmaxsum._checks import check_choice, check_count, check_positive
 from qpmaxsum.estimators.certified import Certified
-from qpmaxsum.estimators.compatibility import check_combination
-from qpmaxsum.estimators.kernelised import kernelised
-from qpmaxsum.estimators.linear import generator, undone_on_error
-from qpmaxsum.estimators.progress import showing
+from qpmaxsum.estimators.fitted import Recorded
+from qpmaxsum.estimators.fitting import Fitting
+from qpmaxsum.estimators.layouts import Layout
 from qpmaxsum.estimators.remote import Remote
-from qpmaxsum.estimators.training import Training
-from qpmaxsum.learning.algorithms.one_slack import with_one_slack
-from qpmaxsum.learning.certificate import Certificate, Primal, Round
-from qpmaxsum.learning.start import start
-from qpmaxsum.learning.task import Task
-
-# Most take a few passes over the data a round. The 1-slack QP gains a single row.
-_MAX_ITER = {"cutting_plane": 1000, "one_slack": 20_000, "compact": 3}
+from qpmaxsum.estimators.training_set import TrainingSet
+from qpmaxsum.learners.catalogue import LEARNERS, Ability, Learner
+from qpmaxsum.qp.problem import LearningProblem
+from qpmaxsum.qp.rounds import Round
+from qpmaxsum.qp.working_set import WorkingSet
 
 
 class BaseSVM(Certified):
-    """A subclass turns its own kind of input into a `Training`."""
+    """A subclass reads its own kind of input into a `TrainingSet`, and may choose the objective."""
 
     algorithm = "cutting_plane"
     kernel: Any = None
     C: float
-    solver: str
+    solver: Any
     tol: float
     max_iter: int | None
     time_limit: float | None
@@ -42,115 +36,143 @@ class BaseSVM(Certified):
     verbose: bool | int | str
     random_state: Any
     solver_options: dict[str, Any] | None
+    solver_ = Recorded()
+    # The layout of the last problem posed, for `with_weights`.
+    _posed: Layout | None = None
 
-    def _training(self, X: Any, y: Any) -> Training:
-        raise NotImplementedError
-
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train until the gap is closed. Ctrl-C or a limit keeps the best model so far.
 
-        X may be a `cluster.Data`, which holds y too.
+        X may be a `cluster.Data`, which holds y too. `sample_weight` scales each example's C.
 
         Warns:
             ConvergenceWarning: If `status_` is not "optimal".
         """
-        for _ in self.rounds(X, y):
-            pass
+        fitting = Fitting(self, X, y, sample_weight)
+        fitting.start()
+        fitting.to_the_end()
         return self
 
-    def rounds(self, X: Any, y: Any = None) -> Iterator[Round]:
+    def rounds(
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Iterator[Round]:
         """`fit`, one round at a time. Between rounds the estimator holds the best model so far."""
-        deadline, before = deadline_after(self.time_limit), dict(vars(self))
-        with undone_on_error(self):
-            training, task = self._pose(X, y)
-            max_iter = (
-                _MAX_ITER.get(self.algorithm, 2000) if self.max_iter is None else self.max_iter
-            )
-            check_count("max_iter", max_iter)
-            bounds = Certificate(
-                Primal(*task.start()), task.initial(), self.tol, max_iter, deadline
-            )
-            fingerprint = training.fingerprint(self.algorithm == "one_slack")
-            guess = self._resume(task, bounds, fingerprint) if self.warm_start else None
-            settings = self.solver, self.solver_options, generator(self.random_state), guess
-            rounds, solver = start(self.algorithm, task, bounds, *settings)
-        publish = partial(self._publish, training, bounds, solver, fingerprint)
-        return self._published(rounds, publish, bounds, before)
+        fitting = Fitting(self, X, y, sample_weight)
+        fitting.start()
+        return fitting.round_by_round()
 
-    def all_rows(self, X: Any, y: Any) -> WorkingSet:
+    def learning_problem(
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> LearningProblem:
+        """The problem that `fit` would solve, for `cutting_plane`. It changes no fitted model."""
+        training, problem = self._pose(X, y, sample_weight)
+        training.prepare()
+        self._posed = training.layout
+        return problem
+
+    def with_weights(self, weights: ArrayLike) -> Self:
+        """A copy of this estimator that predicts with these weights, and has no bounds.
+
+        Args:
+            weights: The vector w of the problem that this estimator last posed: in `fit`,
+                `learning_problem` or `all_rows`.
+        """
+        vector, new = np.array(weights, dtype=float), clone(self)
+        layout = self._layout_for(vector)
+        if vector.shape != (layout.n_weights,) or not np.isfinite(vector).all():
+            raise ValueError(
+                f"the weights must be {layout.n_weights} finite numbers in one vector, "
+                f"and they have shape {vector.shape}"
+            )
+        new._fitted, new._posed = layout.classifier(vector), layout
+        return new
+
+    def all_rows(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> WorkingSet:
         """Every row of the QP that `fit` would solve, for `formulations.svm_primal` or its dual.
 
         That is one row for each labeling of each sample, so the samples must be tiny. Under
         `constraint="strictly_trivial"` it is only one for each label and pair. Under
         `algorithm="one_slack"` it is one for each choice of a labeling for every sample.
         """
-        return self._for_cvxpy()._pose(X, y)[1].enumerate()
+        algorithm = self.algorithm if self._learner.has_one_slack else "cutting_plane"
+        return self._posed_for_cvxpy(X, y, sample_weight, algorithm=algorithm).all_rows()
 
-    def _local_task(self, X: Any, y: Any) -> Task:
-        """The task of the compact QPs."""
-        copy = self._for_cvxpy()
-        copy.__dict__.update(algorithm="compact", relaxed=True, oracle="auto")
-        return copy._pose(X, y)[1]
+    @property
+    def working_set_(self) -> WorkingSet:
+        """The last round's rows and multipliers."""
+        if self._fitted is None or self._fitted.run is None:
+            raise AttributeError("only an SVM's own fit has a working_set_: a loaded one has none")
+        return self._fitted.run.last.working_set
 
-    def _for_cvxpy(self) -> Self:
-        has_master = self.algorithm in ("cutting_plane", "one_slack")
-        copy = clone(self).set_params(solver="CLARABEL", solver_options=None)
-        return copy if has_master else copy.set_params(algorithm="cutting_plane")
+    @property
+    def _learner(self) -> Learner:
+        check_choice("algorithm", self.algorithm, LEARNERS)
+        return LEARNERS[self.algorithm]
 
-    def _pose(self, X: Any, y: Any) -> tuple[Training, Task]:
+    def _read(self, X: Any, y: Any, sample_weight: FloatArray | None) -> TrainingSet:
+        """Check and convert data that this process holds. It changes nothing in the estimator."""
+        raise NotImplementedError
+
+    def _objective(self, training: TrainingSet) -> dict[str, Any]:
+        """The keywords of `LearningProblem` that differ from its defaults."""
+        return {}
+
+    def _needs(self) -> dict[str, Ability]:
+        """What the options in use need of the algorithm."""
+        solver = str(self.solver).lower()
+        if solver == "native":
+            return {"solver='native'": Ability.NATIVE_SOLVER}
+        if callable(self.solver):
+            return {"a function as its solver": Ability.ANY_MASTER}
+        if self.solver_options or solver != "auto":
+            return {
+                "solver_options" if solver == "auto" else "a cvxpy solver": Ability.CVXPY_SOLVER
+            }
+        return {}
+
+    def _pose(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingSet, LearningProblem]:
         check_positive("C", self.C)
         check_positive("tol", self.tol)
-        if isinstance(X, Remote):
-            return X._pose(self, y)
-        training = self._training(X, y)
-        check_combination(self, training)
-        if self.kernel is not None:
-            training = kernelised(self, training)
-        task = training.task(self.C, effective_n_jobs(self.n_jobs))
-        return training, with_one_slack(task) if self.algorithm == "one_slack" else task
+        if self.max_iter is not None:
+            check_count("max_iter", self.max_iter)
+        learner, weights = self._learner, _checked_weights(sample_weight)
+        learner.check(self._needs())
+        training = X._read(self, y, weights) if isinstance(X, Remote) else self._read(X, y, weights)
+        if learner.has_one_slack:
+            training = replace(training, has_one_slack=True)  # type: ignore[type-var]
+        problem = training.problem(self.C, self._threads, **self._objective(training))
+        if objection := learner.objection(problem):
+            raise ValueError(f"algorithm={learner.name!r} {objection}")
+        return training, problem
 
-    def _resume(self, task: Task, bounds: Certificate, fingerprint: str) -> FloatArray | None:
-        """The last fit's weights, if they fit. On the same data, its rows carry over too."""
-        if getattr(self, "_fingerprint", None) == fingerprint:
-            bounds.offer_dual(self.working_set_._repriced(task.examples))
-            if self.kernel is not None:
-                return self._trained_on[2]
-        fitting = getattr(self, "_model", None) == task.model and self.kernel is None
-        return task.model.contract(self._weights) if fitting else None
+    def _local_problem(self, X: Any, y: Any) -> LearningProblem:
+        """The problem of the compact QPs."""
+        return self._posed_for_cvxpy(X, y, None, algorithm="compact", relaxed=True, oracle="auto")
 
-    def _published(
-        self,
-        rounds: Iterator[Round],
-        publish: Callable[[], None],
-        bounds: Certificate,
-        before: dict[str, Any],
-    ) -> Iterator[Round]:
-        try:
-            with showing(self.verbose) as show:
-                for each in rounds:
-                    publish()
-                    show(each)
-                    yield each
-        except KeyboardInterrupt:
-            publish()
-        except ValueError:
-            # An oracle or a solver refused its input, which must not cost the last fit.
-            self.__dict__ = before
-            raise
-        finally:
-            if (matrix := bounds.working_set._examples.kernel) is not None:
-                matrix.forget()
-        self._warn_unless_done(bounds, stacklevel=4)
+    def _posed_for_cvxpy(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Any:
+        copy = clone(self).set_params(solver="CLARABEL", solver_options=None)
+        vars(copy).update(options)
+        problem = copy.learning_problem(X, y, sample_weight)
+        self._posed = copy._posed
+        return problem
 
-    def _publish(
-        self, training: Training, bounds: Certificate, solver: Callable[[], str], fingerprint: str
-    ) -> None:
-        self._certify(training, bounds)
-        training.keep_rivals_of(bounds.working_set._rows)
-        # For `duals`. The working set holds the user's constraints, which cannot be pickled.
-        self._trained_on = replace(training, extra=None), self.algorithm, bounds.best.weights
-        self._fingerprint, self.working_set_, self.solver_ = (
-            fingerprint,
-            bounds.working_set,
-            solver(),
-        )
+    def _layout_for(self, weights: FloatArray) -> Layout:
+        if self._posed is None:
+            raise ValueError(
+                "this estimator does not know its labels and features yet: "
+                "call its learning_problem(X, y) or fit first"
+            )
+        return self._posed
+
+
+def _checked_weights(sample_weight: Any) -> FloatArray | None:
+    if sample_weight is None:
+        return None
+    weights: FloatArray = np.array(np.ma.filled(np.ma.asarray(sample_weight, dtype=float), np.nan))
+    if weights.ndim > 1:
+        raise ValueError(f"sample_weight must be a vector, not of shape {weights.shape}")
+    if (bad := np.atleast_1d(~((weights >= 0) & (weights < np.inf)))).any():
+        raise ValueError(f"sample {bad.argmax()}: its weight must be finite and not negative")
+    if not weights.any():
+        raise ValueError("every sample weight is zero: at least one must be positive")
+    return weights

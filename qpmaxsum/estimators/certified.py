@@ -4,18 +4,17 @@ import warnings
 from typing import TYPE_CHECKING
 
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
-from qpmaxsum.estimators.linear import LinearModel
-from qpmaxsum.estimators.training import Training
-from qpmaxsum.learning.certificate import HISTORY, Certificate, relative_gap
+from qpmaxsum.estimators.fitted import Recorded
+from qpmaxsum.estimators.model import Estimator
+from qpmaxsum.qp.rounds import Round, history_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _ADVICE = {
-    "relaxation_gap": "The oracle is not exact on these graphs. An exact oracle, "
-    "constraint='supermodular' or relaxed=True can close the gap.",
+    "no_upper_bound": "The argmax finds no more violated rows, but it is not exact and gives no "
+    "bound, so nothing proves how good the weights are. Return qm.Bounded(y, upper_bound).",
     "max_iter": "Raise max_iter or tol.",
     "time_limit": "Raise time_limit or tol.",
     "interrupted": "With warm_start=True, the next fit goes on from here.",
@@ -25,31 +24,28 @@ _ADVICE = {
 }
 
 
-class Certified(LinearModel):
-    def _certify(self, training: Training, bounds: Certificate) -> None:
-        self._keep(training, bounds.best.weights)
-        self.objective_, self.lower_bound_ = bounds.best.objective, bounds.lower_bound
-        self.status_ = bounds.status or "interrupted"
-        self._history, self.n_iter_ = bounds.history, len(bounds.history)
-
-    def _warn_unless_done(self, bounds: Certificate, stacklevel: int) -> None:
-        if self.status_ in _ADVICE:
-            gap = relative_gap(self.lower_bound_, self.objective_)
-            trouble = f"{bounds.trouble}. " if bounds.trouble else ""
-            warnings.warn(
-                f"the fit ended with status {self.status_!r} at a gap of {gap:.2g}: the optimum "
-                f"lies between {self.lower_bound_:.8g} and {self.objective_:.8g}. "
-                f"{trouble}{_ADVICE[self.status_]}",
-                ConvergenceWarning,
-                stacklevel=stacklevel,
-            )
+class Certified(Estimator):
+    objective_, lower_bound_, status_, n_iter_ = Recorded(), Recorded(), Recorded(), Recorded()
+    _loose_oracle_advice = (
+        "The oracle is not exact on these graphs. An exact oracle, "
+        "constraint='supermodular' or relaxed=True can close the gap."
+    )
 
     @property
     def history_(self) -> "pd.DataFrame":
         """A row for each round: both bounds, the gap, counts, and where the time went."""
-        import pandas as pd
+        if self._record.history is None:
+            raise AttributeError("a classifier from with_weights has no history_")
+        return history_table(self._record.history)
 
-        check_is_fitted(self)
-        return pd.DataFrame(
-            [dict(zip(HISTORY, row, strict=False)) for row in self._history], columns=list(HISTORY)
-        )
+    def _warn_unless_done(self, last: Round, stacklevel: int) -> None:
+        status = last.status or "interrupted"
+        advice = (_ADVICE | {"relaxation_gap": self._loose_oracle_advice}).get(status)
+        if advice is not None:
+            message = f"{last.message}. " if last.message else ""
+            warnings.warn(
+                f"the fit ended with status {status!r} at a gap of {last.gap:.2g}: the optimum "
+                f"lies between {last.lower_bound:.8g} and {last.objective:.8g}. {message}{advice}",
+                ConvergenceWarning,
+                stacklevel=stacklevel + 1,
+            )

@@ -1,31 +1,28 @@
 """Conditional random fields: the same qualities, as a distribution over labelings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from qpmaxsum._arrays import Array, FloatArray
 from qpmaxsum._checks import check_choice, check_count, check_positive
 from qpmaxsum._clock import deadline_after
 from qpmaxsum.estimators.certified import Certified
-from qpmaxsum.estimators.compatibility import check_combination, check_crf_combination
+from qpmaxsum.estimators.fitted import Fitted
+from qpmaxsum.estimators.graph_training import GraphTrainingSet
 from qpmaxsum.estimators.graphs import GraphClassifier
-from qpmaxsum.estimators.linear import undone_on_error
 from qpmaxsum.estimators.progress import showing
-from qpmaxsum.estimators.training import Training
-from qpmaxsum.learning.certificate import Certificate, Primal
-from qpmaxsum.learning.counting import count, with_start_feature
-from qpmaxsum.learning.likelihood import LOSSES, SmoothObjective, minimise, offer_log_optimum
-from qpmaxsum.learning.task import Task
+from qpmaxsum.learners.counting import count, with_start_feature
+from qpmaxsum.learners.likelihood import LOSSES, SmoothObjective, minimise, offer_log_optimum
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.packing import ColumnNames, as_samples, pack
 from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.sum_product import SumProduct
+from qpmaxsum.qp.certificate import Certificate
 
 
 class MaxSumCRF(GraphClassifier, Certified):
@@ -55,7 +52,7 @@ class MaxSumCRF(GraphClassifier, Certified):
         labels: Sequence[Any] | None = None,
         cost: ArrayLike | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
-        oracle: str = "auto",
+        oracle: str | Callable[[Any], Any] = "auto",
         tol: float = 1e-4,
         max_iter: int = 5000,
         time_limit: float | None = None,
@@ -84,71 +81,72 @@ class MaxSumCRF(GraphClassifier, Certified):
         Warns:
             ConvergenceWarning: If `status_` is neither "optimal" nor "converged".
         """
-        deadline = deadline_after(self.time_limit)
-        with undone_on_error(self):
-            training = self._training(X, y)
-            if self.loss == "joint":
-                return self._count(training)
-            task = training.task(self.C, effective_n_jobs(self.n_jobs))
-            objective, start = SmoothObjective(task, self.loss), np.zeros(task.model.size)
-        if self.warm_start and getattr(self, "_model", None) == task.model:
-            start = task.model.contract(self._weights)
-        first = Primal(start, objective.value(start))
-        bounds = Certificate(first, task.initial(), self.tol, self.max_iter, deadline)
-        try:
-            with showing(self.verbose) as show:
-                if self.loss == "risk" and not start.any():
-                    offer_log_optimum(objective, bounds)
-                minimise(objective, bounds, show)
-        except KeyboardInterrupt:
-            pass
-        self._certify(training, bounds)
-        self._is_joint = False
-        self._warn_unless_done(bounds, stacklevel=3)
+        deadline, training = deadline_after(self.time_limit), self._read(X, y)
+        if self.loss == "joint":
+            self._fitted = self._counted(training)
+            return self
+        problem: Any = training.problem(self.C, self._threads)
+        objective, start = SmoothObjective(problem, self.loss), None
+        if self.warm_start and self._fitted is not None:
+            start = training.layout.weights_of(self._fitted)
+        first = objective.start_at(np.zeros(problem.n_weights) if start is None else start)
+        bounds = Certificate(first, self.tol, self.max_iter, deadline)
+        with suppress(KeyboardInterrupt), showing(self.verbose) as show:
+            if self.loss == "risk" and not first.weights.any():
+                offer_log_optimum(objective, bounds)
+            minimise(objective, bounds, show)
+        last = bounds.so_far()
+        fitted = training.layout.classifier(last.weights).certified_by(last)
+        self._fitted = replace(fitted, is_joint=False)
+        self._warn_unless_done(last, stacklevel=2)
         return self
 
     def predict_marginals(self, X: Sequence[Sample]) -> list[FloatArray]:
         """p(y_t = k | x) for each sample, in its shape with a last axis over `classes_`."""
         samples = as_samples(X)
-        data, parts = self._pack(samples), []
-        for batch in data.batches(self._model):
+        data, weights, parts = self._pack(samples), self._record.weights.current(), []
+        for batch in data.batches(self._record.model):
             oracle = SumProduct(batch.graphs, batch.samples.start)
-            parts.append(oracle.marginals(*batch.qualities(self._weights)).nodes)
+            parts.append(oracle.marginals(*batch.qualities(weights)).nodes)
         by_sample = np.split(np.concatenate(parts), len(self.classes_) * data.node_start[1:-1])
         return [own.reshape(*s.shape, -1) for own, s in zip(by_sample, samples, strict=True)]
 
-    def _training(self, X: Any, y: Any) -> Training:
+    def _read(self, X: Any, y: Any) -> GraphTrainingSet:
         check_positive("C", self.C)
         check_positive("tol", self.tol)
         check_count("max_iter", self.max_iter)
         check_choice("loss", self.loss, (*LOSSES, "joint"))
-        check_crf_combination(self)
-        training = self._read(X, y)
-        check_combination(self, training)
-        return training
+        if self.loss in ("log", "joint") and not (self.cost is None and self.class_weight is None):
+            raise ValueError(f"loss={self.loss!r} has no cost: use loss='softmax_margin' or 'risk'")
+        if self.loss == "joint" and self.pairwise != "full":
+            raise ValueError("loss='joint' counts each transition: use pairwise='full'")
+        return self._read_graphs(X, y)
 
-    def _local_task(self, X: Any, y: Any) -> Task:
-        return clone(self)._training(X, y).task(self.C, 1)
+    def _local_problem(self, X: Any, y: Any) -> Any:
+        return self._read(X, y).problem(self.C)
 
-    def _count(self, training: Training) -> Self:
-        data = training.data
-        data = replace(data, features=data.features[:, : self.n_features_in_])
+    def _counted(self, training: GraphTrainingSet) -> Fitted:
+        inputs, n_labels = training.layout.inputs, len(training.layout.classes)
+        data = replace(training.data, features=training.data.features[:, : inputs.n_features_in])
         data = replace(data, features=with_start_feature(data))
-        self._weights, self.objective_ = count(
-            data, training.truth, len(training.classes), 1 / self.C
+        weights, objective = count(data, training.truth, n_labels, 1 / self.C)
+        return replace(
+            inputs,
+            model=data.parametrisation(n_labels),
+            weights=weights,
+            has_intercept=True,
+            is_joint=True,
+            objective=objective,
+            lower_bound=0.0,
+            status="converged",
+            history=[],
+            n_iter=0,
         )
-        self._model, self.classes_ = data.parametrisation(len(training.classes)), training.classes
-        self._has_intercept = self._is_joint = True
-        self.lower_bound_, self.status_, self.n_iter_, self._history = 0.0, "converged", 0, []
-        return self
 
     def _pack(self, samples: list[Sample]) -> Dataset:
-        if not getattr(self, "_is_joint", False):
+        fitted = self._record
+        if not fitted.is_joint:
             return super()._pack(samples)
-        data = pack(
-            samples,
-            intercept=False,
-            widths=(self.n_features_in_, 1),
-            names=ColumnNames.of_model(self),
-        )
+        names = ColumnNames.of_model(fitted)
+        data = pack(samples, intercept=False, widths=(fitted.n_features_in, 1), names=names)
         return replace(data, features=with_start_feature(data))

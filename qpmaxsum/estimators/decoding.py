@@ -1,39 +1,36 @@
 """Prediction: the best labeling of each sample under given weights."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, IntArray
-from qpmaxsum.learning.task import map_in_threads
 from qpmaxsum.model.dataset import Batch, Dataset
 from qpmaxsum.model.parametrisation import Parametrisation, Weights
+from qpmaxsum.oracles.catalogue import oracle_class
 from qpmaxsum.oracles.mixed_sizes import solve_mixed_sizes
-from qpmaxsum.oracles.solve import ORACLES, OpenGapWarning
+from qpmaxsum.oracles.solve import OpenGapWarning
+from qpmaxsum.solvers.threads import map_in_threads
 
 
 def decode(
-    data: Dataset, model: Parametrisation, weights: Weights, oracle: str, threads: int
-) -> IntArray:
-    """All samples' labels in one vector. Warns if some are not proved optimal."""
-    labels, proved = decode_with_proofs(data, model, weights, oracle, threads)
-    warn_of_gaps(proved, oracle, stacklevel=6)
-    return labels
-
-
-def decode_with_proofs(
-    data: Dataset, model: Parametrisation, weights: Weights, oracle: str, threads: int
+    data: Dataset, model: Parametrisation, weights: Weights, oracle: Any, threads: int
 ) -> tuple[IntArray, BoolArray]:
+    """All samples' labels in one vector, and which samples' are proved optimal."""
+    kind = oracle_class(oracle)
+
     def decode_batch(batch: Batch) -> tuple[IntArray, BoolArray]:
         graphs, (unary, tables) = batch.graphs, batch.qualities(weights)
-        method = ORACLES[oracle](graphs, batch.samples.start)
-        is_mixed = graphs.mixture is not None
+        method = kind(graphs, batch.samples.start)
+        # A user's function sees each problem as it is.
+        is_plain = graphs.mixture is not None or not method.is_trusted
         answers = (
-            method.solve(unary, tables) if is_mixed else solve_mixed_sizes(method, unary, tables)
+            method.solve(unary, tables) if is_plain else solve_mixed_sizes(method, unary, tables)
         )
         if (closed := answers.upper_bounds <= answers.values).all():
             return answers.labels, closed
-        tables = graphs.written_out(tables, f"oracle {oracle!r}")
+        tables = graphs.written_out(tables, f"oracle {method.name!r}")
         return answers.labels, answers.are_optimal(graphs.unmixed, unary, tables)
 
     parts = map_in_threads(decode_batch, data.batches(model), threads)

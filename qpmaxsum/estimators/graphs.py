@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from qpmaxsum._arrays import Array, FloatArray
+from qpmaxsum._arrays import Array, BoolArray, FloatArray
 from qpmaxsum._checks import check_choice
-from qpmaxsum.estimators.linear import LinearModel
-from qpmaxsum.estimators.remote import also_remote
-from qpmaxsum.estimators.training import CONSTRAINTS, Training
+from qpmaxsum.estimators.fitted import Fitted, Recorded
+from qpmaxsum.estimators.graph_training import CONSTRAINTS, GraphTrainingSet, RowOptions
+from qpmaxsum.estimators.layouts import GraphLayout
+from qpmaxsum.estimators.model import MaxSumModel, Score
+from qpmaxsum.estimators.training_set import example_weights
 from qpmaxsum.maxsum.problem import MaxSumProblem
-from qpmaxsum.model.costs import class_weights, cost_matrix
+from qpmaxsum.model.costs import class_weights, cost_matrix, label_totals
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.features import with_constant
 from qpmaxsum.model.labels import encode, find_classes, flatten_labels
@@ -23,7 +24,7 @@ from qpmaxsum.model.parametrisation import TYINGS
 from qpmaxsum.model.samples import Sample
 
 
-class GraphClassifier(LinearModel):
+class GraphClassifier(MaxSumModel):
     """Reads samples and labels, and predicts by solving each sample's max-sum problem."""
 
     constraint: str | None = None
@@ -32,41 +33,49 @@ class GraphClassifier(LinearModel):
     tied_unary: ArrayLike | None = None
     pairwise: str | None
     labels: Sequence[Any] | None
-    oracle: str
+    oracle: Any
+    edge_feature_names_in_ = Recorded()
 
-    def _read(
-        self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array, as_fitted: bool = False
-    ) -> Training:
-        """With `as_fitted`, the features and labels must be those of the last fit."""
+    @property
+    def _row_options(self) -> RowOptions:
+        return RowOptions(self.constraint, self._option("oracle"))
+
+    def _read_graphs(
+        self, X: Any, y: Any, sample_weight: FloatArray | None = None, like: Any = None
+    ) -> GraphTrainingSet:
+        """With the record of an earlier fit as `like`, the features and labels must be its own."""
         check_choice("constraint", self.constraint, CONSTRAINTS)
         check_choice("pairwise", self.pairwise, TYINGS)
-        samples = as_samples(X)
-        widths = (self.n_features_in_, self._model.n_edge_features) if as_fitted else None
-        names = ColumnNames.of_model(self) if as_fitted else ColumnNames.of_samples(samples)
+        samples, options = as_samples(X), self._row_options
+        widths = like and (like.n_features_in, like.model.n_edge_features)
+        names = ColumnNames.of_model(like) if like else ColumnNames.of_samples(samples)
         data = pack(
-            samples,
-            self.fit_intercept,
-            self._needs_nonnegative_edges,
-            widths,
-            names if as_fitted else None,
+            samples, self.fit_intercept, self._needs_nonnegative_edges, widths, like and names
         )
         flat = flatten_labels(y, samples)
-        classes = self.classes_ if as_fitted else find_classes(flat, self.labels)
-        truth = encode(flat, classes, data.node_start)
-        n_features = samples[0].features.shape[1]
+        classes = like.classes if like else find_classes(flat, self.labels)
+        truth, n_features = encode(flat, classes, data.node_start), samples[0].features.shape[1]
         has_potentials = self.constraint == "strictly_trivial" and self.pairwise is not None
         model = replace(
             data.parametrisation(len(classes), self.pairwise),
             unary_groups=self._unary_groups(len(classes), n_features),
             n_potentials=2 * len(data.edges) * len(classes) * has_potentials,
         )
-        weights = class_weights(self.class_weight, classes, truth)
-        cost = weights[:, None] * cost_matrix(self.cost, classes)
-        self.n_features_in_ = n_features
-        for name in ColumnNames._fields:
-            vars(self).pop(name, None)
-        vars(self).update(names.attributes())
-        return Training(data, truth, classes, model, cost, 1.0, self.constraint, self.oracle)
+        options.check(model)
+        weights, cost = (
+            example_weights(sample_weight, len(samples)),
+            cost_matrix(self.cost, classes),
+        )
+        if self.class_weight is not None:
+            totals = label_totals(truth, data.node_start, weights, len(classes))
+            cost = class_weights(self.class_weight, classes, totals)[:, None] * cost
+        inputs = Fitted(
+            has_intercept=bool(self.fit_intercept),
+            classes=classes,
+            n_features_in=n_features,
+            **names.fields(),
+        )
+        return GraphTrainingSet(GraphLayout(model, inputs), data, truth, cost, weights, options)
 
     def _unary_groups(self, n_labels: int, n_features: int) -> tuple[int, ...]:
         if self.tied_unary is None:
@@ -98,40 +107,46 @@ class GraphClassifier(LinearModel):
     @property
     def pairwise_coef_(self) -> FloatArray:
         """The (edge features, K, K) tables W_f."""
-        check_is_fitted(self)
-        return self._weights.tables
+        return self._record.weights.tables
 
-    @also_remote
     def predict(self, X: Sequence[Sample]) -> list[Array]:
         """Each sample's best labeling, in the sample's shape and the training labels' type.
 
         Warns:
             OpenGapWarning: If the oracle could not prove some labeling optimal.
         """
-        samples = as_samples(X)
-        data = self._pack(samples)
-        labels = np.split(self.classes_[self._decode(data, self.oracle)], data.node_start[1:-1])
-        return [own.reshape(sample.shape) for own, sample in zip(labels, samples, strict=True)]
+        return self._predictions(X)
 
-    @also_remote
     def score(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array | None = None) -> float:
         """The share of all nodes that are labelled right."""
-        samples = as_samples(X)
-        data, truth = self._pack(samples), flatten_labels(y, samples)
-        return float(np.mean(self.classes_[self._decode(data, self.oracle)] == truth))
+        return self._mean_score(X, y)
 
     def problem(self, sample: Sample) -> MaxSumProblem:
         """The max-sum problem that prediction solves. Its label k is `classes_[k]`."""
-        [batch] = self._pack(as_samples([sample])).batches(self._model)
-        unary, tables = batch.qualities(self._weights)
+        [batch] = self._pack(as_samples([sample])).batches(self._record.model)
+        unary, tables = batch.qualities(self._record.weights.current())
         tables = batch.graphs.written_out(tables.copy(), "problem(sample)")
         return MaxSumProblem._from_flat(batch.graphs.unmixed, unary, tables)
 
+    def _predict(self, X: Any) -> tuple[list[Array], BoolArray]:
+        samples = as_samples(X)
+        data = self._pack(samples)
+        codes, proved = self._decode(data)
+        labels = np.split(self.classes_[codes], data.node_start[1:-1])
+        return [own.reshape(s.shape) for own, s in zip(labels, samples, strict=True)], proved
+
+    def _score(self, X: Any, y: Any) -> Score:
+        samples = as_samples(X)
+        data, truth = self._pack(samples), flatten_labels(y, samples)
+        codes, proved = self._decode(data)
+        return Score(float(np.mean(self.classes_[codes] == truth)), len(truth), proved)
+
     def _pack(self, samples: list[Sample]) -> Dataset:
-        check_is_fitted(self)
-        widths = self.n_features_in_, self._model.n_edge_features
-        data = pack(
-            samples, False, self._needs_nonnegative_edges, widths, ColumnNames.of_model(self)
+        fitted = self._record
+        widths, names = (
+            (fitted.n_features_in, fitted.model.n_edge_features),
+            ColumnNames.of_model(fitted),
         )
+        data = pack(samples, False, self._needs_nonnegative_edges, widths, names)
         features = self._through_kernel(data.features)
-        return replace(data, features=with_constant(features) if self._has_intercept else features)
+        return replace(data, features=with_constant(features) if fitted.has_intercept else features)

@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._checks import check_choice, check_count, check_positive
-from qpmaxsum.estimators.training import Training
+from qpmaxsum.estimators.graph_training import GraphTrainingSet
 from qpmaxsum.model.features import with_constant
 from qpmaxsum.model.kernels import NAMES, Kernel, KernelMatrix, KernelSpace
+from qpmaxsum.qp.regularisers import KernelNorm, Regulariser, SquaredNorm
 
 # Explicit features take an eigendecomposition of the kernel matrix, and suit every learner.
 MAX_EXPLICIT_NODES, _QUICK_EXPLICIT_NODES = 3000, 200
@@ -18,19 +19,18 @@ MAX_EXPLICIT_NODES, _QUICK_EXPLICIT_NODES = 3000, 200
 _CHECKED_NODES = 500
 
 
-def kernelised(estimator: Any, training: Training) -> Training:
+def kernelised(estimator: Any, training: GraphTrainingSet) -> GraphTrainingSet:
+    if estimator.kernel is None:
+        return training
     data, intercept = training.data, bool(estimator.fit_intercept)
     support = data.features[:, :-1] if intercept else data.features
     kernel, size = _kernel(estimator, support.shape[1]), support.shape[0]
-    solver, algorithm = (
-        str(estimator.solver).lower(),
-        getattr(estimator, "algorithm", "cutting_plane"),
-    )
+    solver = str(estimator.solver).lower()
     can_page = (
-        algorithm == "cutting_plane"
+        estimator.algorithm == "cutting_plane"
         and solver in ("auto", "native")
         and not estimator.solver_options
-        and training.constraint != "strictly_trivial"
+        and training.options.constraint != "strictly_trivial"
     )
     if can_page and (solver == "native" or size > _QUICK_EXPLICIT_NODES):
         if callable(kernel.form):
@@ -38,24 +38,39 @@ def kernelised(estimator: Any, training: Training) -> Training:
         matrix = KernelMatrix(
             kernel, support, data.node_start, intercept, 2**20 * estimator.cache_size
         )
-        space, features = (
-            KernelSpace(
-                kernel, support, intercept, kernel.rounding(support, intercept), matrix=matrix
-            ),
+        rounding, features = (
+            kernel.rounding(support, intercept),
             sparse.eye_array(size, format="csr"),
         )
+        space = KernelSpace(kernel, support, intercept, rounding, rounding, matrix=matrix)
     elif size <= MAX_EXPLICIT_NODES:
-        features, to_coefficients, neglected = kernel.feature_map(support)
-        error = neglected + kernel.rounding(support, 0)
-        space = KernelSpace(kernel, support, intercept, error, to_coefficients)
+        features, to_coefficients, rounding, left_out = kernel.feature_map(support)
+        rounding += kernel.rounding(support, 0)
+        space = KernelSpace(
+            kernel, support, intercept, rounding + left_out, rounding, to_coefficients
+        )
         features = with_constant(features) if intercept else features
     else:
         raise ValueError(
             f"with these options a kernel takes at most {MAX_EXPLICIT_NODES:,} training nodes, and "
             f"there are {size:,}: use algorithm='cutting_plane' with solver='native'"
         )
-    model = replace(training.model, n_features=features.shape[1])
-    return replace(training, data=replace(data, features=features), model=model, kernel_space=space)
+    model = replace(training.layout.model, n_features=features.shape[1])
+    layout = replace(training.layout, model=model, kernel_space=space)
+    return replace(training, data=replace(data, features=features), layout=layout)
+
+
+def squared_norm(training: Any, n_free: int = 0) -> Regulariser:
+    """½‖w‖² for a training set of graphs, in its kernel's feature space if it has one."""
+    model, space = training.layout.model, training.layout.kernel_space
+    if space is None:
+        return SquaredNorm(n_free)
+    sizes = np.diff(training.data.node_start)
+    # A slack-rescaled row is a margin row times its loss.
+    scales = sizes * training.cost.max() if training.options.rescaling == "slack" else 1.0
+    key = None if callable(space.kernel.form) else f"{space.kernel} {space.has_intercept}"
+    shape = model.outputs, model.n_features
+    return KernelNorm(space, shape, np.sqrt(sizes) * scales, key, n_free)
 
 
 def _kernel(estimator: Any, n_features: int) -> Kernel:

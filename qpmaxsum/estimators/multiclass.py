@@ -1,31 +1,40 @@
 """The multi-class SVM: a max-sum classifier on a graph of one node."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
 
-from qpmaxsum._arrays import Array, FloatArray
+from qpmaxsum._arrays import Array, BoolArray, FloatArray
 from qpmaxsum.estimators.base import BaseSVM
-from qpmaxsum.estimators.remote import also_remote
-from qpmaxsum.estimators.tabular import read_rows
-from qpmaxsum.estimators.training import Training
+from qpmaxsum.estimators.fitted import Recorded
+from qpmaxsum.estimators.graph_training import GraphTrainingSet, RowOptions
+from qpmaxsum.estimators.kernelised import kernelised, squared_norm
+from qpmaxsum.estimators.layouts import GraphLayout
+from qpmaxsum.estimators.model import MaxSumModel, Score
+from qpmaxsum.estimators.remote import Remote
+from qpmaxsum.estimators.tabular import read_rows, read_training_rows
+from qpmaxsum.estimators.training_set import TrainingSet, example_weights
 from qpmaxsum.maxsum.graphs import as_edges
-from qpmaxsum.model.costs import class_weights, cost_matrix
+from qpmaxsum.model.costs import class_weights, cost_matrix, label_totals
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.labels import encode, find_classes, read_row_labels
 
 
-class MulticlassSVM(ClassifierMixin, BaseSVM):
+class MulticlassSVM(ClassifierMixin, MaxSumModel, BaseSVM):
     """Crammer and Singer's SVM: minimise ½‖w‖² + C Σ_j max_y [L(y^j, y) + ⟨w_y − w_{y^j}, x^j⟩].
 
     X is an (n_samples, n_features) array, dense or sparse. `class_weight` scales each example's
     C by its label's weight. The other arguments and the certificate are those of `MaxSumSVM`.
     """
+
+    support_vectors_, dual_coef_ = Recorded(), Recorded()
 
     def __init__(
         self,
@@ -40,7 +49,7 @@ class MulticlassSVM(ClassifierMixin, BaseSVM):
         degree: int = 3,
         coef0: float = 1.0,
         cache_size: float = 500.0,
-        solver: str = "auto",
+        solver: str | Callable[[Any], Any] = "auto",
         tol: float = 1e-3,
         max_iter: int = 1000,
         time_limit: float | None = None,
@@ -70,8 +79,9 @@ class MulticlassSVM(ClassifierMixin, BaseSVM):
         self.random_state = random_state
         self.solver_options = solver_options
 
-    def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
-        data = Dataset.of_rows(read_rows(self, X, self.fit_intercept, reset=True), 1, as_edges([]))
+    def _read(self, X: Any, y: Any, sample_weight: FloatArray | None) -> TrainingSet:
+        features, inputs = read_training_rows(self, X)
+        data = Dataset.of_rows(features, 1, as_edges([]))
         if y is None:
             raise ValueError("MulticlassSVM requires y to be passed, but the target y is None")
         targets = column_or_1d(read_row_labels(y), warn=True)
@@ -82,8 +92,14 @@ class MulticlassSVM(ClassifierMixin, BaseSVM):
         classes = find_classes(targets, self.labels)
         truth = encode(targets, classes, data.node_start)
         model, cost = data.parametrisation(len(classes)), cost_matrix(self.cost, classes)
-        weights = class_weights(self.class_weight, classes, truth)[truth]
-        return Training(data, truth, classes, model, cost, weights)
+        weights = example_weights(sample_weight, data.n_samples)
+        totals = label_totals(truth, data.node_start, weights, len(classes))
+        weights *= class_weights(self.class_weight, classes, totals)[truth]
+        layout = GraphLayout(model, replace(inputs, classes=classes), is_tabular=True)
+        return kernelised(self, GraphTrainingSet(layout, data, truth, cost, weights, RowOptions()))
+
+    def _objective(self, training: TrainingSet) -> dict[str, Any]:
+        return {"regulariser": squared_norm(training)}
 
     @property
     def coef_(self) -> FloatArray:
@@ -101,24 +117,51 @@ class MulticlassSVM(ClassifierMixin, BaseSVM):
         return self._split_unary()[1]
 
     def decision_function(self, X: ArrayLike) -> FloatArray:
-        """Each label's quality, (n, K). With two labels, the second's lead over the first, (n,)."""
+        """Each label's quality, (n, K). With two labels, the second's lead over the first, (n,).
+
+        Warns:
+            UserWarning: If `labels` are not sorted, which scikit-learn's metrics assume.
+        """
         qualities = self._qualities(X)
+        if not _are_sorted(self.classes_):
+            warnings.warn(
+                f"decision_function follows the order of labels={self.classes_.tolist()}, but "
+                "scikit-learn's ranking metrics, such as roc_auc, assume sorted labels and would "
+                "be wrong: sort labels, or leave it out",
+                stacklevel=2,
+            )
         return qualities[:, 1] - qualities[:, 0] if len(self.classes_) == 2 else qualities
 
-    @also_remote
     def predict(self, X: ArrayLike) -> Array:
         """Each sample's label of highest quality."""
-        best = self._qualities(X).argmax(axis=1)
-        return self.classes_[best]
+        return self._predictions(X)
 
-    score = also_remote(ClassifierMixin.score)
+    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """The share of samples that are labelled right."""
+        if isinstance(X, Remote) and sample_weight is None:
+            return self._mean_score(X, y)
+        return super().score(X, y, sample_weight)
+
+    def _predict(self, X: Any) -> tuple[Array, BoolArray]:
+        best = self._qualities(X).argmax(axis=1)
+        return self.classes_[best], np.ones(len(best), dtype=bool)
+
+    def _score(self, X: Any, y: Any) -> Score:
+        return Score(super().score(X, y), len(y), np.ones(len(y), dtype=bool))
 
     def _qualities(self, X: ArrayLike) -> FloatArray:
-        check_is_fitted(self)
-        features, (weights, intercept) = read_rows(self, X, False, reset=False), self._split_unary()
-        return self._through_kernel(features) @ weights.T + intercept
+        weights, intercept = self._split_unary()
+        return self._through_kernel(read_rows(self, X, False)) @ weights.T + intercept
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _are_sorted(classes: Array) -> bool:
+    """Labels of types that have no order count as sorted: no metric takes them."""
+    try:
+        return classes.tolist() == sorted(classes.tolist())
+    except TypeError:
+        return True

@@ -1,19 +1,24 @@
 """The multi-label SVM: a node for each label, which is off or on."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import rel_entr
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import ClassifierTags, Tags
 
-from qpmaxsum._arrays import Array, FloatArray, IntArray
+from qpmaxsum._arrays import Array, BoolArray, FloatArray, IntArray
 from qpmaxsum._checks import check_choice
 from qpmaxsum.estimators.base import BaseSVM
-from qpmaxsum.estimators.remote import also_remote
-from qpmaxsum.estimators.tabular import read_rows
-from qpmaxsum.estimators.training import Training
+from qpmaxsum.estimators.fitted import Recorded
+from qpmaxsum.estimators.graph_training import GraphTrainingSet, RowOptions
+from qpmaxsum.estimators.layouts import GraphLayout
+from qpmaxsum.estimators.model import MaxSumModel, Score
+from qpmaxsum.estimators.tabular import read_rows, read_training_rows
+from qpmaxsum.estimators.training_set import TrainingSet, example_weights
 from qpmaxsum.maxsum.graphs import as_edges, complete_edges, find_bad_edge
 from qpmaxsum.model.costs import cost_matrix
 from qpmaxsum.model.dataset import Dataset
@@ -23,7 +28,7 @@ from qpmaxsum.model.labels import encode, read_row_labels
 MAX_EDGES = 50_000_000
 
 
-class MultilabelSVM(BaseSVM):
+class MultilabelSVM(MaxSumModel, BaseSVM):
     """A max-sum classifier of label sets, under the Hamming loss.
 
     Each of the L labels has a weight vector for its off state and one for its on state, and each
@@ -41,6 +46,8 @@ class MultilabelSVM(BaseSVM):
         classes_: The values for off and on.
     """
 
+    edges_ = Recorded()
+
     def __init__(
         self,
         C: float = 1.0,
@@ -48,8 +55,8 @@ class MultilabelSVM(BaseSVM):
         edges: str | ArrayLike | None = "full",
         constraint: str | None = None,
         fit_intercept: bool = True,
-        solver: str = "auto",
-        oracle: str = "auto",
+        solver: str | Callable[[Any], Any] = "auto",
+        oracle: str | Callable[[Any], Any] = "auto",
         relaxed: bool = False,
         tol: float = 1e-3,
         max_iter: int = 1000,
@@ -76,23 +83,20 @@ class MultilabelSVM(BaseSVM):
         self.random_state = random_state
         self.solver_options = solver_options
 
-    def _training(self, X: ArrayLike, y: ArrayLike) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: FloatArray | None) -> TrainingSet:
         check_choice("constraint", self.constraint, (None, "supermodular"))
-        features = read_rows(self, X, self.fit_intercept, reset=True)
+        features, inputs = read_training_rows(self, X)
         states, classes = _read_states(y, features.shape[0])
-        self.edges_ = _label_graph(self.edges, states)
-        data = Dataset.of_rows(features, states.shape[1], self.edges_)
-        model, cost = data.parametrisation(2), cost_matrix(None, 2)
-        return Training(
-            data,
-            states.ravel(),
-            classes,
-            model,
-            cost,
-            1.0,
-            self.constraint,
-            self.oracle,
-            self.relaxed,
+        weights = example_weights(sample_weight, len(states))
+        edges = _label_graph(self.edges, states, weights)
+        data = Dataset.of_rows(features, states.shape[1], edges)
+        layout = GraphLayout(
+            data.parametrisation(2), replace(inputs, classes=classes, edges=edges), is_tabular=True
+        )
+        options = RowOptions(self.constraint, self._option("oracle"), self.relaxed)
+        options.check(layout.model)
+        return GraphTrainingSet(
+            layout, data, states.ravel(), cost_matrix(None, 2), weights, options
         )
 
     @property
@@ -108,39 +112,53 @@ class MultilabelSVM(BaseSVM):
     @property
     def pairwise_coef_(self) -> FloatArray:
         """The (E, 2, 2) tables of `edges_`."""
-        check_is_fitted(self)
-        return self._weights.tables
+        return self._record.weights.tables
 
-    @also_remote
     def predict(self, X: ArrayLike) -> Array:
         """Each sample's best label set, as an (n_samples, L) array like y.
 
         Warns:
             OpenGapWarning: If the oracle could not prove some label set optimal.
         """
-        check_is_fitted(self)
-        features = read_rows(self, X, self._has_intercept, reset=False)
-        n_labels = self._model.nodes_per_row
-        data = Dataset.of_rows(features, n_labels, self.edges_)
-        return self.classes_[self._decode(data, self.oracle)].reshape(-1, n_labels)
+        return self._predictions(X)
 
-    @also_remote
     def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
         """The share of all labels that are right: one minus the Hamming loss."""
-        predicted = self.predict(X) == self.classes_[1]
-        states, _ = _read_states(y, len(predicted))
+        return self._mean_score(X, y)
+
+    def _predict(self, X: Any) -> tuple[Array, BoolArray]:
+        n_labels = self._record.model.nodes_per_row
+        features = read_rows(self, X, self._record.has_intercept)
+        codes, proved = self._decode(Dataset.of_rows(features, n_labels, self.edges_))
+        return self.classes_[codes].reshape(-1, n_labels), proved
+
+    def _score(self, X: Any, y: Any) -> Score:
+        predicted, proved = self._predict(X)
+        states, _ = _read_states(y, len(predicted), self.classes_)
         if states.shape != predicted.shape:
             raise ValueError(f"y has {states.shape[1]} labels, the model {predicted.shape[1]}")
-        return float(np.mean(predicted == states))
+        return Score(float(np.mean((predicted == self.classes_[1]) == states)), len(states), proved)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.input_tags.sparse = "classifier", True
+        tags.classifier_tags = ClassifierTags(multi_class=False, multi_label=True)
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
+        return tags
 
 
-def _read_states(y: Any, n_samples: int) -> tuple[IntArray, Array]:
+def _read_states(y: Any, n_samples: int, fitted: Array | None = None) -> tuple[IntArray, Array]:
     """y as zeros and ones, and the two values that these stand for."""
+    if y is None:
+        raise ValueError("MultilabelSVM requires y to be passed, but the target y is None")
     given = read_row_labels(y)
     if given.ndim != 2 or len(given) != n_samples or given.size == 0:
         raise ValueError(f"y must have shape ({n_samples}, n_labels), not {given.shape}")
     if given.dtype.kind in "US":
-        classes = np.unique(given)
+        # A few test samples may show only one of the two words.
+        is_known = fitted is not None and fitted.dtype.kind in "US" and np.isin(given, fitted).all()
+        classes: Any = fitted if is_known else np.unique(given)
         if len(classes) != 2:
             raise ValueError(f"y must hold two values, for off and on, not {len(classes)}")
     else:
@@ -149,12 +167,12 @@ def _read_states(y: Any, n_samples: int) -> tuple[IntArray, Array]:
     return encode(given.ravel(), classes, starts).reshape(given.shape), classes
 
 
-def _label_graph(edges: Any, states: IntArray) -> IntArray:
+def _label_graph(edges: Any, states: IntArray, weights: FloatArray) -> IntArray:
     n_samples, n_labels = states.shape
     if isinstance(edges, str):
         check_choice("edges", edges, ("full", "tree", "none"))
         if edges != "full":
-            return _chow_liu_tree(states) if edges == "tree" else as_edges(None)
+            return _chow_liu_tree(states, weights) if edges == "tree" else as_edges(None)
         _check_size(n_samples, n_labels * (n_labels - 1) // 2)
         return complete_edges(n_labels)
     own = as_edges(edges).copy()
@@ -172,10 +190,11 @@ def _check_size(n_samples: int, n_edges: int) -> None:
         )
 
 
-def _chow_liu_tree(states: IntArray) -> IntArray:
+def _chow_liu_tree(states: IntArray, weights: FloatArray) -> IntArray:
     indicators = [1.0 - states, 1.0 * states]
+    total = weights.sum()
     information = sum(
-        rel_entr(a.T @ b / len(states), np.outer(a.mean(axis=0), b.mean(axis=0)))
+        rel_entr((weights * a.T) @ b / total, np.outer(weights @ a / total, weights @ b / total))
         for a in indicators
         for b in indicators
     )

@@ -1,19 +1,19 @@
 """Learning one example at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qpmaxsum._arrays import Array
-from qpmaxsum._checks import check_choice, check_count, check_positive
-from qpmaxsum.estimators.compatibility import check_combination, check_online_combination
+from qpmaxsum._checks import check_choice, check_count, check_positive, generator
+from qpmaxsum.estimators.fitted import Fitted, Recorded
 from qpmaxsum.estimators.graphs import GraphClassifier
-from qpmaxsum.estimators.linear import generator, undone_on_error
-from qpmaxsum.learning.example import ExampleList
-from qpmaxsum.learning.online import Rule, step
-from qpmaxsum.learning.perceptron import State
+from qpmaxsum.learners.example_block import ExampleBlocks
+from qpmaxsum.learners.online import Rule, step
+from qpmaxsum.learners.perceptron import State
 from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.sum_product import SumProduct
 
@@ -44,6 +44,8 @@ class MaxSumOnline(GraphClassifier):
         n_iter_: The number of passes, where each `partial_fit` is one.
     """
 
+    n_iter_ = Recorded()
+
     def __init__(
         self,
         update: str = "passive_aggressive",
@@ -57,7 +59,7 @@ class MaxSumOnline(GraphClassifier):
         labels: Sequence[Any] | None = None,
         cost: ArrayLike | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
-        oracle: str = "auto",
+        oracle: str | Callable[[Any], Any] = "auto",
         max_iter: int = 10,
         shuffle: bool = True,
         n_jobs: int | None = None,
@@ -82,43 +84,47 @@ class MaxSumOnline(GraphClassifier):
     def fit(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> Self:
         """Make `max_iter` passes from w = 0."""
         check_count("max_iter", self.max_iter)
-        with undone_on_error(self):
-            self.__dict__.pop("_state", None)
-            self._learn(X, y, self.max_iter, self.shuffle)
+        self._fitted = self._learned(X, y, self.max_iter, self.shuffle, None)
         return self
 
     def partial_fit(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> Self:
         """Go on with one pass, in the order given. Set `labels` if the first call lacks some."""
-        with undone_on_error(self):
-            self._learn(X, y, 1, shuffle=False)
+        self._fitted = self._learned(X, y, 1, False, self._fitted)
         return self
 
-    def _learn(self, X: Any, y: Any, passes: int, shuffle: bool) -> None:
+    def _learned(self, X: Any, y: Any, passes: int, shuffle: bool, before: Any) -> Fitted:
         check_positive("C", self.C)
-        rule, is_first = self._rule(), not hasattr(self, "_state")
-        training = self._read(X, y) if is_first else self._read(X, y, as_fitted=True)
-        check_combination(self, training)
-        if is_first:
-            size = training.model.size
-            self._state, self.n_iter_ = [np.zeros(size), np.zeros(size), np.zeros(1, int)], 0
-        elif training.model != self._model:
+        rule, training = self._rule(), self._read_graphs(X, y, like=before)
+        if before and training.layout.model != before.model:
             raise ValueError("pairwise or fit_intercept has changed since the last call: use fit")
-        examples, random = ExampleList(training.task(self.C, 1)), generator(self.random_state)
+        problem: Any = training.problem(self.C)
+        state = State(*map(np.array, before.state)) if before else State.zeros(problem.n_weights)
+        examples, random = ExampleBlocks(problem), generator(self.random_state)
         by_sums = rule.loss == "log"
         oracles = [
             SumProduct(each.graph, j) if by_sums else None for j, each in enumerate(examples)
         ]
-        state = State(*map(np.array, self._state))
         for _ in range(passes):
             for j in random.permutation(len(examples)) if shuffle else range(len(examples)):
                 step(examples[j], rule, state, oracles[j])
-        self._state, self.n_iter_ = list(state), self.n_iter_ + passes
-        self._keep(training, state.mean_weights if self.average else state.weights.copy())
+        fitted = training.layout.classifier(state.mean_weights if self.average else state.weights)
+        return replace(fitted, state=list(state), n_iter=passes + (before.n_iter if before else 0))
 
     def _rule(self) -> Rule:
         check_choice("update", self.update, UPDATES)
         check_choice("loss", self.loss, ("hinge", "perceptron", "log"))
-        check_online_combination(self.update, self.loss, self.cost_augmented)
+        update, loss = self.update, self.loss
+        if update != "dual_coordinate_ascent" and loss != "hinge":
+            raise ValueError(
+                f"update={update!r} has no loss={loss!r}: use 'dual_coordinate_ascent'"
+            )
+        if update == "dual_coordinate_ascent" and self.cost_augmented not in (
+            None,
+            loss == "hinge",
+        ):
+            raise ValueError(
+                f"loss={loss!r} decides whether to add the cost: use cost_augmented=None"
+            )
         is_fixed = self.update == "perceptron"
         if self.cost_augmented is None:
             return Rule(self.loss, self.loss == "hinge" and not is_fixed, is_fixed)

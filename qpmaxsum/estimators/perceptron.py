@@ -1,12 +1,11 @@
 """Learning from consistent data: the paper's Problems 1, 2 and 3."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -14,12 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from qpmaxsum._arrays import Array
 from qpmaxsum._checks import check_count
 from qpmaxsum._clock import deadline_after
-from qpmaxsum.estimators.compatibility import check_combination, require_exact_oracle
+from qpmaxsum.estimators.fitted import Recorded
+from qpmaxsum.estimators.graph_training import GraphTrainingSet
 from qpmaxsum.estimators.graphs import GraphClassifier
-from qpmaxsum.estimators.linear import undone_on_error
-from qpmaxsum.estimators.training import Training
-from qpmaxsum.learning.perceptron import State, perceptron
-from qpmaxsum.learning.task import Task
+from qpmaxsum.learners.perceptron import State, perceptron
 from qpmaxsum.model.samples import Sample
 
 if TYPE_CHECKING:
@@ -68,9 +65,12 @@ class MaxSumPerceptron(GraphClassifier):
 
     Attributes:
         status_: "converged", or else "max_iter", "time_limit" or "interrupted", with a warning.
+            It is "relaxation_gap" if your own oracle finds no rival, but does not prove that.
         n_iter_: The number of sweeps.
         n_updates_: How many rows were added to w.
     """
+
+    status_, n_iter_, n_updates_ = Recorded(), Recorded(), Recorded()
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class MaxSumPerceptron(GraphClassifier):
         fit_intercept: bool = True,
         labels: Sequence[Any] | None = None,
         average: bool = False,
-        oracle: str = "auto",
+        oracle: str | Callable[[Any], Any] = "auto",
         max_iter: int = 1000,
         time_limit: float | None = None,
         n_jobs: int | None = None,
@@ -103,22 +103,23 @@ class MaxSumPerceptron(GraphClassifier):
         Warns:
             ConvergenceWarning: If `status_` is not "converged".
         """
-        deadline = deadline_after(self.time_limit)
-        with undone_on_error(self):
-            training, task = self._pose(X, y)
-            state = State(np.zeros(task.model.size), np.zeros(task.model.size), np.zeros(1, int))
-            sweeps = perceptron(task, state, bool(self.average), deadline)
-            self.status_, self.n_iter_ = "max_iter", 0
-            try:
-                while self.status_ == "max_iter" and self.n_iter_ < self.max_iter:
-                    self.status_ = "converged" if next(sweeps) else "max_iter"
-                    self.n_iter_ += 1
-            except TimeoutError:
-                self.status_ = "time_limit"
-            except KeyboardInterrupt:
-                self.status_ = "interrupted"
-        self._keep(training, task.feasible(state.mean_weights if self.average else state.weights))
-        self.n_updates_ = int(state.updates[0])
+        deadline, (training, problem) = deadline_after(self.time_limit), self._pose(X, y)
+        state, status, count = State.zeros(problem.n_weights), None, 0
+        sweeps = perceptron(problem, state, bool(self.average), deadline)
+        try:
+            while status is None and count < self.max_iter:
+                status, count = next(sweeps), count + 1
+        except TimeoutError:
+            status = "time_limit"
+        except KeyboardInterrupt:
+            status = "interrupted"
+        weights, _ = problem.allowed(state.mean_weights if self.average else state.weights)
+        self._fitted = replace(
+            training.layout.classifier(weights),
+            status=status or "max_iter",
+            n_iter=count,
+            n_updates=int(state.updates[0]),
+        )
         if self.status_ != "converged":
             warnings.warn(
                 f"the perceptron ended with status {self.status_!r} after {self.n_iter_} sweeps. "
@@ -138,25 +139,37 @@ class MaxSumPerceptron(GraphClassifier):
         Warns:
             ConvergenceWarning: If a limit leaves the question open.
         """
-        from qpmaxsum.learning.row_generation import decide
+        from qpmaxsum.learners.row_generation import decide
 
-        deadline, fitted = deadline_after(self.time_limit), clone(self)
-        training, task = fitted._pose(X, y)
+        deadline, (training, problem) = deadline_after(self.time_limit), self._pose(X, y)
         written_out = self.constraint == "strictly_trivial"
         largest_loss = 1 if written_out else np.diff(training.data.node_start).max()
-        verdict = decide(task, written_out, largest_loss, self.max_iter, deadline)
+        verdict = decide(problem, written_out, largest_loss, self.max_iter, deadline)
         if verdict.is_consistent is None:
             message = f"consistency is still open after {verdict.rounds} LPs: raise the limits"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         if verdict.weights is None:
             return Consistency(verdict.is_consistent, None, verdict.model, verdict.rounds)
-        fitted._keep(training, verdict.weights)
-        fitted.status_, fitted.n_iter_, fitted.n_updates_ = "converged", verdict.rounds, 0
+        fitted, record = clone(self), training.layout.classifier(verdict.weights)
+        fitted._fitted = replace(record, status="converged", n_iter=verdict.rounds, n_updates=0)
         return Consistency(True, fitted, verdict.model, verdict.rounds)
 
-    def _pose(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> tuple[Training, Task]:
+    def _pose(self, X: Any, y: Any) -> tuple[GraphTrainingSet, Any]:
+        """A perceptron, or its LP, can prove nothing without an exact oracle."""
         check_count("max_iter", self.max_iter)
-        training = self._read(X, y)
-        check_combination(self, training)
-        require_exact_oracle(training)
-        return training, training.task(1.0, effective_n_jobs(self.n_jobs))
+        training = self._read_graphs(X, y)
+        problem: Any = training.problem(1.0, self._threads)
+        for margin in problem.margins:
+            oracle = margin.oracle
+            if oracle.may_leave_gap:
+                raise ValueError(
+                    f"the perceptron needs an exact oracle, which {oracle.name!r} is not"
+                )
+            if self.constraint is None and not oracle.is_always_exact.all():
+                sample = margin.batch.samples.start + oracle.is_always_exact.argmin()
+                raise ValueError(
+                    f"the perceptron needs an exact oracle, and sample {sample} is too large a "
+                    "graph with cycles: pass constraint='supermodular' or 'strictly_trivial', "
+                    "or oracle='search' if you can wait"
+                )
+        return training, problem

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from qpmaxsum.learning.certificate import Round
+from qpmaxsum.qp.rounds import Round
 
 _QUIET_SECONDS = 2.0
 

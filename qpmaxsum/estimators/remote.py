@@ -1,26 +1,24 @@
 """What estimators ask of samples that other processes hold. `cluster.Data` answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, NoReturn
 
-from qpmaxsum.estimators.compatibility import refuse_on_cluster
-from qpmaxsum.estimators.training import Training
-from qpmaxsum.learning.task import Task
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from qpmaxsum._arrays import BoolArray, FloatArray
+from qpmaxsum.estimators.training_set import TrainingSet
 
 
 class Remote(ABC):
     @abstractmethod
-    def _pose(self, svm: Any, y: None) -> tuple[Training, Task]: ...
+    def __len__(self) -> int: ...
 
     @abstractmethod
-    def _predict(self, estimator: Any) -> Any: ...
+    def _read(self, svm: Any, y: None, sample_weight: FloatArray | None) -> TrainingSet: ...
 
     @abstractmethod
-    def _score(self, estimator: Any, y: None = None) -> float: ...
+    def _predict(self, estimator: Any) -> tuple[Any, BoolArray]: ...
+
+    @abstractmethod
+    def _score(self, estimator: Any, y: None) -> Any: ...
 
     def __iter__(self) -> NoReturn:
         refuse_on_cluster()
@@ -29,13 +27,8 @@ class Remote(ABC):
         refuse_on_cluster()
 
 
-def also_remote(method: Method) -> Method:
-    """Hands `predict` or `score` over to X, if its samples are elsewhere."""
-
-    @wraps(method)
-    def dispatch(estimator: Any, X: Any, *more: Any, **named: Any) -> Any:
-        if isinstance(X, Remote):
-            return getattr(X, f"_{method.__name__}")(estimator, *more, **named)
-        return method(estimator, X, *more, **named)
-
-    return cast(Method, dispatch)
+def refuse_on_cluster() -> NoReturn:
+    raise ValueError(
+        "this needs the samples in one process. A cluster runs the SVMs' fit and rounds, "
+        "and every estimator's predict and score"
+    )

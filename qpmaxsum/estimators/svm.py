@@ -1,18 +1,35 @@
 """The max-sum classifier on graphs, learned as a structured SVM."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from qpmaxsum._arrays import Array
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum._checks import check_choice
 from qpmaxsum.estimators.base import BaseSVM
+from qpmaxsum.estimators.fitted import Recorded
+from qpmaxsum.estimators.graph_training import RowOptions
 from qpmaxsum.estimators.graphs import GraphClassifier
-from qpmaxsum.estimators.training import Training
-from qpmaxsum.model.samples import Sample
+from qpmaxsum.estimators.kernelised import kernelised, squared_norm
+from qpmaxsum.estimators.training_set import TrainingSet
+from qpmaxsum.learners.catalogue import Ability
+from qpmaxsum.qp.regularisers import OneNorm
 
-_DROPPED = "dropped"
+_OTHER_REGULARISERS = "penalty='l1'", "regulariser", "extra_constraints"
+# Options that have no meaning together, whatever the algorithm.
+_CLASHES = {
+    "constraint='strictly_trivial'": (
+        "has no loss but the number of wrong samples, and no max-sum problem to relax",
+        ["cost", "class_weight", "relaxed=True", "rescaling='slack'", "penalty='l1'"],
+    ),
+    "rescaling='slack'": ("does not factor, so it has no LP", ["relaxed=True"]),
+    "kernel": ("has no weight for each feature", [*_OTHER_REGULARISERS, "tied_unary"]),
+    "penalty='l1'": (
+        "has a lower bound only on the whole space, unlike a regulariser of your own",
+        ["extra_constraints", "regulariser"],
+    ),
+}
 
 
 class MaxSumSVM(GraphClassifier, BaseSVM):
@@ -40,6 +57,9 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         rescaling: "margin", or "slack" for the hinge max_y L(y^j, y)·[1 + F(y) − F(y^j)], on
             chains and small graphs.
         penalty: "l2", or "l1" for ‖w‖₁ in place of ½‖w‖², which sets weights to exactly zero.
+        regulariser: A function from the weights to a convex cvxpy expression, in place of ½‖w‖².
+            It gets the same `w` as `extra_constraints`.
+        slack: "linear", or "squared" for C Σ_j ξ_j².
         kernel: None, "linear", "polynomial" (γ⟨x, x'⟩ + coef0)^degree, "gaussian"
             exp(−γ‖x − x'‖²), or a function from two matrices of node features to their matrix of
             values. The fit then has `support_vectors_` and `dual_coef_`, not `unary_coef_`.
@@ -49,9 +69,11 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         cache_size: The most megabytes of kernel values to keep.
         algorithm: "cutting_plane", "one_slack", "compact", "frank_wolfe", "subgradient", "smo",
             "exponentiated_gradient" or "extragradient". They solve the same problem.
-        solver: The master: "native", any cvxpy solver, or "auto", which takes "native", and
-            changes to Clarabel if that is slow.
-        oracle: An oracle of `solve`, for both training and prediction.
+        solver: The master. "native" is compiled coordinate ascent. A cvxpy solver solves each
+            round's explicit model, and so does your own function from a `formulations.Model` to
+            its `Result`. "HIGHS-WARM" and "OSQP-WARM" start each round from the last. "auto"
+            usually takes "native", and changes to Clarabel if that is slow.
+        oracle: An oracle of `solve`, or your own function, for both training and prediction.
         relaxed: Whether the maximum runs over the local polytope, not over labelings. Its gap
             closes on any graph, and its optimum is no lower.
         extra_constraints: A function from the weights to a list of convex cvxpy constraints, such
@@ -61,8 +83,9 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         tol: The relative duality gap to stop at.
         max_iter: The most rounds. The default is 1,000 for cutting planes, 20,000 for
             "one_slack" and 2,000 for the rest.
-        time_limit: The most seconds. A fit overruns it by at most one solver or oracle call.
+        time_limit: The most seconds.
         warm_start: Whether to start from the last fit's weights and, on the same data, its rows.
+            The fit then never ends with worse weights.
         n_jobs: Threads for the oracles; −1 is all cores. The result does not depend on it.
         verbose: True prints each round, and False nothing. "auto" shows both bounds during a
             long fit on a terminal or in a notebook.
@@ -80,6 +103,8 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         n_iter_: The number of rounds.
     """
 
+    support_vectors_, dual_coef_ = Recorded(), Recorded()
+
     def __init__(
         self,
         C: float = 1.0,
@@ -94,14 +119,16 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         class_weight: Mapping[Any, float] | str | None = None,
         rescaling: str = "margin",
         penalty: str = "l2",
+        regulariser: Callable[[Any], Any] | None = None,
+        slack: str = "linear",
         kernel: str | Callable[[Any, Any], Any] | None = None,
         gamma: float | None = None,
         degree: int = 3,
         coef0: float = 1.0,
         cache_size: float = 500.0,
         algorithm: str = "cutting_plane",
-        solver: str = "auto",
-        oracle: str = "auto",
+        solver: str | Callable[[Any], Any] = "auto",
+        oracle: str | Callable[[Any], Any] = "auto",
         relaxed: bool = False,
         extra_constraints: Callable[[Any], Any] | None = None,
         tol: float = 1e-3,
@@ -124,6 +151,8 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         self.class_weight = class_weight
         self.rescaling = rescaling
         self.penalty = penalty
+        self.regulariser = regulariser
+        self.slack = slack
         self.kernel = kernel
         self.gamma = gamma
         self.degree = degree
@@ -143,36 +172,61 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         self.random_state = random_state
         self.solver_options = solver_options
 
-    def _training(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array) -> Training:
-        training = self._read(X, y)
-        return replace(
-            training,
-            relaxed=self.relaxed,
-            regularise_potentials=self.regularise_potentials,
-            rescaling=self.rescaling,
-            penalty=self.penalty,
-            extra=self._extra(training),
-        )
-
-    def _extra(self, training: Training) -> Callable[[Any], dict[str, Any]] | None:
-        if self.extra_constraints is None:
-            return None
-        if isinstance(self.extra_constraints, str) and self.extra_constraints == _DROPPED:
-            raise ValueError(
-                "extra_constraints were dropped when this estimator was pickled or saved: "
-                "pass the function to set_params again, or None to train without them"
-            )
-        if not callable(self.extra_constraints):
-            raise ValueError("extra_constraints must be a function, like lambda w: [w.unary >= 0]")
-        from qpmaxsum.formulations.extra import ExtraConstraints
-
-        return ExtraConstraints(self.extra_constraints, training.model, bool(self.fit_intercept))
-
     @property
     def extra_duals_(self) -> list[Any]:
         """The multiplier of each of `extra_constraints` in the last round, with cvxpy's signs."""
-        return list(self.working_set_._extra_duals)
+        return list(self.working_set_.extra_duals)
 
-    def __getstate__(self) -> dict[str, Any]:
-        dropped = {"extra_constraints": _DROPPED} if callable(self.extra_constraints) else {}
-        return {**super().__getstate__(), **dropped}
+    @property
+    def _row_options(self) -> RowOptions:
+        rows = self.relaxed, self.rescaling, self.regularise_potentials
+        return RowOptions(self.constraint, self._option("oracle"), *rows)
+
+    def _read(self, X: Any, y: Any, sample_weight: FloatArray | None) -> TrainingSet:
+        return kernelised(self, self._read_graphs(X, y, sample_weight))
+
+    def _objective(self, training: Any) -> dict[str, Any]:
+        layout, n_potentials = training.layout, training.layout.model.n_potentials
+        regulariser, constraints = self._option("regulariser"), self._option("extra_constraints")
+        if callable(regulariser):
+            regulariser = layout.on_vector(regulariser, bool(self.regularise_potentials))
+        elif regulariser is None and self.penalty == "l1":
+            regulariser = OneNorm(layout.model.l1_prices)
+        elif regulariser is None:
+            regulariser = squared_norm(training, 0 if self.regularise_potentials else n_potentials)
+        if callable(constraints):
+            constraints = layout.on_vector(constraints)
+        return {"regulariser": regulariser, "slack": self.slack, "extra_constraints": constraints}
+
+    def _needs(self) -> dict[str, Ability]:
+        used = self._options_in_use()
+        needs = {
+            "constraint='supermodular'": Ability.HARD_ROWS,
+            "constraint='strictly_trivial'": Ability.OWN_SLACKS,
+            "rescaling='slack'": Ability.ANY_FAMILY,
+            "slack='squared'": Ability.OWN_SLACKS,
+            "tied_unary": Ability.TIED_WEIGHTS,
+            **dict.fromkeys(_OTHER_REGULARISERS, Ability.ANY_REGULARISER),
+        }
+        return {option: needs[option] for option in needs if option in used} | super()._needs()
+
+    def _options_in_use(self) -> set[str]:
+        """The options that differ from their defaults, as messages name them. None may clash."""
+        check_choice("rescaling", self.rescaling, ("margin", "slack"))
+        check_choice("penalty", self.penalty, ("l2", "l1"))
+        choices = "constraint", "rescaling", "penalty", "slack"
+        given = "cost", "class_weight", "kernel", "tied_unary", "regulariser", "extra_constraints"
+        used = {f"{name}={getattr(self, name)!r}" for name in choices}
+        used |= {name for name in given if getattr(self, name) is not None}
+        used |= {"relaxed=True"} if self.relaxed else set()
+        for option, (reason, others) in _CLASHES.items():
+            if option in used and (clashing := [each for each in others if each in used]):
+                raise ValueError(
+                    f"{option} {reason}, so it does not go with {clashing[0]}: "
+                    "leave out one of them"
+                )
+        if not self.regularise_potentials and self.constraint != "strictly_trivial":
+            raise ValueError(
+                "only constraint='strictly_trivial' has potentials: use regularise_potentials=True"
+            )
+        return used

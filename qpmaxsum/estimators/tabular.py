@@ -8,23 +8,41 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from qpmaxsum._arrays import first_masked, keeping_mask
-from qpmaxsum.model.features import Matrix, with_constant
+from qpmaxsum._ragged import Matrix
+from qpmaxsum.estimators.fitted import Fitted
+from qpmaxsum.model.features import with_constant
 from qpmaxsum.model.packing import checked
 from qpmaxsum.model.repeats import summed_in_own_type
 
 
-def read_rows(estimator: BaseEstimator, X: Any, intercept: bool, reset: bool) -> Matrix:
-    """X as checked features. Fitting (`reset`) copies it, since the working set refers to it."""
+def read_rows(estimator: Any, X: Any, intercept: bool) -> Matrix:
+    """X as checked features, which must be those of the estimator's fit."""
+    return _features(estimator, estimator, X, intercept)
+
+
+def read_training_rows(estimator: Any, X: Any) -> tuple[Matrix, Fitted]:
+    """A checked copy of X, since the working set refers to it, and a record of its columns."""
+    # scikit-learn notes the columns in an estimator, which must not be ours until the fit ends.
+    notes, intercept = BaseEstimator(), bool(estimator.fit_intercept)
+    features = _features(estimator, notes, X, intercept)
+    names = getattr(notes, "feature_names_in_", None)
+    count = notes.n_features_in_
+    return features, Fitted(has_intercept=intercept, n_features_in=count, feature_names_in=names)
+
+
+def _features(estimator: Any, notes: BaseEstimator, X: Any, intercept: bool) -> Matrix:
     if len(at := first_masked(keeping_mask(X) if isinstance(X, list | tuple) else X)) == 2:
         raise ValueError(f"sample {at[0]}: feature {at[1]} is masked; fill it in")
+    is_training = notes is not estimator
     X = validate_data(
-        estimator,
+        notes,
         summed_in_own_type(X),
-        reset=reset,
+        reset=is_training,
+        estimator=estimator,
         accept_sparse="csr",
         dtype=np.float64,
         order="C",
-        copy=reset and not intercept,
+        copy=is_training and not intercept,
         ensure_all_finite=False,
     )
     features = sparse.csr_array(X) if sparse.issparse(X) else X

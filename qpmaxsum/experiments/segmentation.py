@@ -17,9 +17,9 @@ from qpmaxsum.estimators.svm import MaxSumSVM
 from qpmaxsum.experiments.report import Report
 from qpmaxsum.io.images import match_images, read_image
 from qpmaxsum.io.masks import read_mask
-from qpmaxsum.learning.certificate import relative_gap
 from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.solve import OpenGapWarning
+from qpmaxsum.qp.certificate import relative_gap
 
 SPLITS = ("train", "val", "test")
 CLASSIFIERS: dict[str, dict[str, str | None]] = {

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from qpmaxsum._arrays import Array, FloatArray, first_masked
 from qpmaxsum._bounded import Bounded
+from qpmaxsum._checks import function_name
 from qpmaxsum._clock import now
 from qpmaxsum._portable import portable
 from qpmaxsum.families.structure import (
@@ -20,7 +21,6 @@ from qpmaxsum.families.structure import (
     check_feature_count,
     check_function,
     digest_of,
-    function_name,
 )
 
 __all__ = ["CallbackStructure"]

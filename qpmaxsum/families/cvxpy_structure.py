@@ -9,18 +9,13 @@ import cvxpy as cp
 import numpy as np
 
 from qpmaxsum._arrays import Array, FloatArray
+from qpmaxsum._checks import function_name
 from qpmaxsum._portable import portable
 from qpmaxsum.families.compiled_outputs import CompiledOutputs, compile_outputs
 from qpmaxsum.families.conic_space import ConicModel, ConicSpace
 from qpmaxsum.families.linear_space import LinearSpace, predict_linear
 from qpmaxsum.families.outputs import Outputs, flat
-from qpmaxsum.families.structure import (
-    OutputSpace,
-    Structure,
-    check_feature_count,
-    check_function,
-    function_name,
-)
+from qpmaxsum.families.structure import OutputSpace, Structure, check_feature_count, check_function
 from qpmaxsum.families.truth_checks import NO_LOSS, check_zero_loss, read_output, whole_truth
 
 __all__ = ["CvxpyStructure", "Outputs"]

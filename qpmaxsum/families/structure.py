@@ -76,11 +76,6 @@ def check_function(name: str, value: object) -> None:
         raise ValueError(f"{name} must be a function, not {type(value).__name__}")
 
 
-def function_name(function: object) -> str:
-    """A name for a `repr`, with no address in it."""
-    return getattr(function, "__name__", type(function).__name__)
-
-
 def check_feature_count(n_features: int, n_weights: int) -> None:
     if n_features != n_weights:
         raise ValueError(f"features has length {n_features}, but there are {n_weights} weights")

@@ -6,8 +6,9 @@ from qpmaxsum.formulations.height import min_height
 from qpmaxsum.formulations.log_loss import log_loss
 from qpmaxsum.formulations.relaxation import integer_program, lp_relaxation
 from qpmaxsum.formulations.strictly_trivial import strictly_trivial_equivalent
-from qpmaxsum.formulations.svm import l1_lp, margin_lp, svm_dual, svm_primal
+from qpmaxsum.formulations.svm import l1_lp, margin_lp, svm_dual
 from qpmaxsum.formulations.theorem3 import Step, strictly_trivial_steps
+from qpmaxsum.qp.primal import svm_primal
 from qpmaxsum.solvers.model import Model, Result, SolverWarning
 
 __all__ = [

@@ -8,17 +8,18 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum.constraints.margin import Margin
-from qpmaxsum.constraints.rows import Rows
+from qpmaxsum._ragged import Ragged
+from qpmaxsum.families.graph_rows import GraphProblem
+from qpmaxsum.families.margin import Margin
 from qpmaxsum.maxsum import polytope
-from qpmaxsum.model.features import Ragged
+from qpmaxsum.qp.rows import Rows
 from qpmaxsum.solvers.model import Model, formulation
 
 MAX_ENTRIES = 500_000
 
 
 @dataclass(frozen=True)
-class FlatTask:
+class OneGraph:
     """All examples as one graph with θ = Aw. `truth`, `loss` and `C` are laid out like θ."""
 
     margin: Margin
@@ -29,8 +30,8 @@ class FlatTask:
     hard: Rows
 
     @classmethod
-    def of(cls, task: Any) -> "FlatTask":
-        margin = task.part(0, task.n_samples)
+    def of(cls, problem: GraphProblem) -> "OneGraph":
+        margin = problem.margin_of(0, problem.n_examples)
         graphs, n_labels = margin.batch.graphs, len(margin.loss)
         size = int(polytope.factor_start(graphs)[-1])
         if size > MAX_ENTRIES:
@@ -47,8 +48,8 @@ class FlatTask:
         )
         truth = polytope.indicator(graphs, margin.truth)
         loss = np.pad(margin.loss, (0, len(entries)))
-        C = margin.prices(task.examples.C)
-        return cls(margin, A, truth, loss, C, task.initial()._hard_rows)
+        C = margin.prices(problem.objective.C)
+        return cls(margin, A, truth, loss, C, problem.initial_rows().hard_rows)
 
 
 @formulation
@@ -62,10 +63,10 @@ def compact_primal(svm: Any, X: Any, y: Any) -> Model:
     multipliers are C times the marginals, and "hard". On forests and under
     `constraint="supermodular"`, the optimum is that of the fit without `relaxed` too.
     """
-    return build_compact_primal(FlatTask.of(svm._local_task(X, y)))
+    return build_compact_primal(OneGraph.of(svm._local_problem(X, y)))
 
 
-def build_compact_primal(flat: FlatTask) -> Model:
+def build_compact_primal(flat: OneGraph) -> Model:
     graphs, A, C = flat.margin.batch.graphs, flat.A, flat.C
     R, own_maximum = polytope.transformation_matrix(graphs), polytope.factor_matrix(graphs).T
 
@@ -90,7 +91,7 @@ def factored_dual(svm: Any, X: Any, y: Any) -> Model:
     The variables are "marginals" and the hard rows' "multipliers". The constraints are those of
     `lp_relaxation`. The features enter only through their dot products, so `svm` may have a kernel.
     """
-    flat = FlatTask.of(svm._local_task(X, y))
+    flat = OneGraph.of(svm._local_problem(X, y))
     graphs, hard = flat.margin.batch.graphs, flat.hard
     node_sums = polytope.factor_matrix(graphs)[: graphs.n_nodes]
 

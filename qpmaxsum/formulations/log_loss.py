@@ -18,11 +18,11 @@ def log_loss(crf: Any, X: Any, y: Any) -> Model:
     """
     if crf.loss not in ("log", "softmax_margin"):
         raise ValueError(f"log_loss takes loss='log' or 'softmax_margin', not {crf.loss!r}")
-    rows = crf._local_task(X, y).enumerate()
+    rows = crf._local_problem(X, y).all_rows()
     b = rows.b * (crf.loss == "softmax_margin")
 
     w = cp.Variable(rows.z.shape[1], name="weights")
     xi = cp.Variable(len(rows.C), name="slacks")
-    logarithms = [cp.log_sum_exp(b[i:k] - rows.z[i:k] @ w) for i, k in pairwise(rows._row_start)]
+    logarithms = [cp.log_sum_exp(b[i:k] - rows.z[i:k] @ w) for i, k in pairwise(rows.row_start)]
     constraints = {"partition": cp.hstack(logarithms) <= xi}
     return Model(cp.Minimize(cp.sum_squares(w) / 2 + rows.C @ xi), constraints)

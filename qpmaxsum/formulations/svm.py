@@ -1,40 +1,17 @@
-"""The QP of Problems 4, 5 and 6 on a working set [26], and its dual [27]."""
+"""The dual [27] of the QP on a working set, and the LPs on its rows."""
+
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum.constraints.rows import HARD
-from qpmaxsum.constraints.working_set import WorkingSet
+from qpmaxsum.qp.primal import svm_primal
+from qpmaxsum.qp.regularisers import OneNorm, SquaredNorm
+from qpmaxsum.qp.rows import HARD
+from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.solvers.model import Model, formulation
-
-
-@formulation
-def svm_primal(working_set: WorkingSet) -> Model:
-    """Minimise ½‖w‖² + Σ_j C_j ξ_j subject to a working set's rows [26].
-
-    The variables are "weights" and "slacks". The constraints are "hard", ⟨w, z_i⟩ ≥ b_i, and
-    "margin", ⟨w, z_i⟩ ≥ b_i − ξ_j. Their multipliers, in that order, are the α of `svm_dual`.
-    In Problem 6, w ends with the potentials, which the norm may leave out. A fit's
-    `extra_constraints` are "extra_0", "extra_1" and so on. A fit with `penalty="l1"` gets `l1_lp`.
-    """
-    if working_set._examples.l1_prices is not None:
-        return l1_lp(working_set)
-    z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
-    hard, soft = example == HARD, example != HARD
-    in_norm = z.shape[1] - working_set._examples.n_unregularised
-
-    w = cp.Variable(z.shape[1], name="weights")
-    xi = cp.Variable(len(C), name="slacks")
-    constraints = {
-        "hard": z[hard] @ w >= b[hard],
-        "margin": z[soft] @ w >= b[soft] - xi[example[soft]],
-        **(working_set._examples.extra(w) if working_set._examples.extra else {}),
-    }
-    return Model(
-        cp.Minimize(cp.sum_squares(w[:in_norm] if in_norm < w.size else w) / 2 + C @ xi),
-        constraints,
-    )
+from qpmaxsum.solvers.typeset import MATHEMATICS, OBJECTIVE
 
 
 @formulation
@@ -44,15 +21,18 @@ def svm_dual(working_set: WorkingSet) -> Model:
     The variable is "multipliers". The constraints are "nonnegativity", α ≥ 0, and "budget":
     example j's multipliers sum to C_j. The multipliers of "budget" are the slacks ξ.
     "unregularised" makes Σ_i α_i z_i vanish on any weights that the primal's norm leaves out.
+    Under `slack="squared"` there is no budget, and a sum s_j costs s_j²/(4 C_j) instead.
     """
-    if working_set._examples.extra or working_set._examples.l1_prices is not None:
+    objective, norm = working_set.objective, working_set.objective.regulariser
+    if not isinstance(norm, SquaredNorm):
         raise ValueError(
-            "[27] has no extra_constraints or L1 norm: read svm_primal's duals instead"
+            "[27] has no extra_constraints, L1 norm or other regulariser: "
+            "read svm_primal's duals instead"
         )
     z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
     soft = np.flatnonzero(example != HARD)
     example_sums = sparse.csr_array((np.ones(len(soft)), (example[soft], soft)))
-    in_norm = z.shape[1] - working_set._examples.n_unregularised
+    in_norm = z.shape[1] - norm.n_free
 
     alpha = cp.Variable(len(b), name="multipliers")
     constraints = {
@@ -60,7 +40,14 @@ def svm_dual(working_set: WorkingSet) -> Model:
         "budget": example_sums @ alpha == C,
         "unregularised": z[:, in_norm:].T @ alpha == 0,
     }
-    return Model(cp.Maximize(b @ alpha - cp.sum_squares(z[:, :in_norm].T @ alpha) / 2), constraints)
+    value = b @ alpha - cp.sum_squares(z[:, :in_norm].T @ alpha) / 2
+    if not objective.is_squared:
+        return Model(cp.Maximize(value), constraints)
+    constraints["budget"] = example_sums[np.flatnonzero(C == 0)] @ alpha == 0
+    value -= objective.softness @ cp.square(example_sums @ alpha) / 2
+    model = Model(cp.Maximize(value), constraints)
+    model._formulas = {value.id: MATHEMATICS["svm_dual"][OBJECTIVE] + r" - \sum_j s_j^2 / 4 C_j"}
+    return model
 
 
 @formulation
@@ -69,21 +56,10 @@ def l1_lp(working_set: WorkingSet) -> Model:
 
     It has the parts of `svm_primal`, and "sizes" that "above" and "below" hold at |w| or more.
     """
-    z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
-    hard, soft, prices = example == HARD, example != HARD, working_set._examples.l1_prices
-
-    w = cp.Variable(z.shape[1], name="weights")
-    sizes = cp.Variable(z.shape[1], name="sizes")
-    xi = cp.Variable(len(C), name="slacks")
-    constraints = {
-        "hard": z[hard] @ w >= b[hard],
-        "margin": z[soft] @ w >= b[soft] - xi[example[soft]],
-        "above": w <= sizes,
-        "below": -sizes <= w,
-    }
-    return Model(
-        cp.Minimize((cp.sum(sizes) if prices is None else prices @ sizes) + C @ xi), constraints
-    )
+    objective, ones = working_set.objective, np.ones(working_set.space.n_weights)
+    if not isinstance(objective.regulariser, OneNorm):
+        objective = replace(objective, regulariser=OneNorm(ones))
+    return svm_primal(working_set.under(replace(objective, is_squared=False)))
 
 
 @formulation
@@ -93,7 +69,7 @@ def margin_lp(working_set: WorkingSet) -> Model:
     The strict inequalities ⟨w, z_i⟩ > 0 are homogeneous, so they have a solution exactly when this
     LP has one. The variable "weights" is w, "sizes" is |w|, and the rows are "margin".
     """
-    z = working_set.z[np.flatnonzero(~working_set._rows.is_zero)]
+    z = working_set.z[np.flatnonzero(~working_set.rows.is_zero)]
 
     w = cp.Variable(z.shape[1], name="weights")
     sizes = cp.Variable(z.shape[1], name="sizes")

@@ -68,6 +68,15 @@ def _opened(path: PathLike) -> IO[bytes]:
     return open(path, "rb")
 
 
+def can_hold(value: Any) -> bool:
+    """Whether a file can hold a value that is made of plain data, with no records."""
+    try:
+        _Encoder({}).encode(value, "")
+    except ValueError:
+        return False
+    return True
+
+
 def read_archive(path: PathLike, kind: str, records: Mapping[str, type]) -> dict[str, Any]:
     foreign = ValueError(f"{path} is not a qpmaxsum {kind} file")
     with _opened(path) as file:

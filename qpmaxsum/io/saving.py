@@ -1,15 +1,19 @@
 """Fitted estimators in files. docs/saving.md describes the format."""
 
+from inspect import signature
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from qpmaxsum.estimators.crf import MaxSumCRF
+from qpmaxsum.estimators.fitted import Fitted
+from qpmaxsum.estimators.model import DROPPED
 from qpmaxsum.estimators.multiclass import MulticlassSVM
 from qpmaxsum.estimators.multilabel import MultilabelSVM
 from qpmaxsum.estimators.online import MaxSumOnline
 from qpmaxsum.estimators.perceptron import MaxSumPerceptron
+from qpmaxsum.estimators.structured import StructuredSVM
 from qpmaxsum.estimators.svm import MaxSumSVM
 from qpmaxsum.io.archive import NewerFileError, read_archive, write_archive
 from qpmaxsum.io.files import PathLike
@@ -30,9 +34,10 @@ ESTIMATORS: dict[str, type] = {
         MaxSumSVM,
         MulticlassSVM,
         MultilabelSVM,
+        StructuredSVM,
     )
 }
-# Whichever of these an estimator has are stored.
+# Whichever of these an estimator has are stored. All but the recipe are fields of its record.
 FITTED = (
     "_model",
     "_weights",
@@ -55,6 +60,7 @@ FITTED = (
     "dual_coef_",
     "_state",
     "_is_joint",
+    "coef_",
 )
 # The dataclasses that options and fitted attributes may hold. A new field needs a default.
 RECORDS: dict[str, type] = {
@@ -70,24 +76,40 @@ RECORDS: dict[str, type] = {
         Columns,
     )
 }
+# Options that may be functions, which a file leaves out.
+_FUNCTIONS = "extra_constraints", "oracle", "regulariser", "solver"
 
 
 def save(estimator: Any, path: PathLike) -> None:
     """Write a fitted estimator's options, weights, labels and certificate to one file.
 
     The file holds no pickle and no training data, so `working_set_` is not in it. It replaces
-    an existing file only once it is complete.
+    an existing file only once it is complete. Options that are code, such as a structure or a
+    regulariser, are left out.
     """
     write_archive(path, "model", describe(estimator), RECORDS)
 
 
-def load(path: PathLike) -> Any:
+def load(path: PathLike, structure: Any = None) -> Any:
     """The estimator that `save` or `qpmaxsum fit` wrote. Loading runs no code from the file.
+
+    Args:
+        path: The model's file.
+        structure: For a `StructuredSVM`, its structure, without which it cannot predict.
 
     Raises:
         ValueError: If the file is cut off, damaged, no model, or from a newer version.
     """
-    return rebuild(read_archive(path, "model", RECORDS), path)
+    estimator = rebuild(read_archive(path, "model", RECORDS), path)
+    if structure is not None and not isinstance(estimator, StructuredSVM):
+        raise ValueError(f"{path} holds a {type(estimator).__name__}, which has no structure")
+    return estimator if structure is None else estimator.set_params(structure=structure)
+
+
+def stored_options(estimator: Any) -> dict[str, Any]:
+    options = estimator.get_params(deep=False)
+    is_code = {name: callable(options.get(name)) for name in _FUNCTIONS} | {"structure": True}
+    return {name: DROPPED if is_code.get(name) else value for name, value in options.items()}
 
 
 def describe(estimator: Any) -> dict[str, Any]:
@@ -99,13 +121,9 @@ def describe(estimator: Any) -> dict[str, Any]:
         raise ValueError(
             "a callable kernel is code, which a model file cannot hold: name a kernel, or pickle"
         )
-    # What an estimator leaves out of a pickle stays out of its file.
-    state = estimator.__getstate__()
-    return {
-        "estimator": name,
-        "options": {option: state[option] for option in estimator.get_params(deep=False)},
-        "fitted": {attribute: state[attribute] for attribute in FITTED if attribute in state},
-    }
+    record = vars(estimator._fitted) | {"recipe": getattr(estimator, "recipe_", None)}
+    fitted = {key: record[key.strip("_")] for key in FITTED if record[key.strip("_")] is not None}
+    return {"estimator": name, "options": stored_options(estimator), "fitted": fitted}
 
 
 def rebuild(content: dict[str, Any], path: PathLike) -> Any:
@@ -113,12 +131,15 @@ def rebuild(content: dict[str, Any], path: PathLike) -> Any:
         name, options, fitted = content["estimator"], content["options"], content["fitted"]
         if name not in ESTIMATORS:
             raise NewerFileError(path, f"it holds a {name}")
-        estimator = ESTIMATORS[name]()
-        for unknown in (options.keys() - estimator.get_params()) | (fitted.keys() - FITTED):
-            raise NewerFileError(path, f"its {name} has {unknown!r}")
-        # No data have this fingerprint, so a warm start takes the weights and looks for no rows.
-        vars(estimator).update(options, **fitted, _fingerprint="")
-        is_sound = _is_consistent(estimator)
+        known = signature(ESTIMATORS[name]).parameters
+        if unknown := (options.keys() - known) | (fitted.keys() - FITTED):
+            raise NewerFileError(path, f"its {name} has {min(unknown)!r}")
+        estimator = ESTIMATORS[name](**options)
+        if "recipe_" in fitted:
+            estimator.recipe_ = fitted.pop("recipe_")
+        estimator._fitted = Fitted(**{key.strip("_"): value for key, value in fitted.items()})
+        is_structured = isinstance(estimator, StructuredSVM)
+        is_sound = (_is_vector if is_structured else _is_consistent)(estimator._fitted)
     except (KeyError, TypeError, AttributeError):
         is_sound = False
     if not is_sound:
@@ -126,24 +147,28 @@ def rebuild(content: dict[str, Any], path: PathLike) -> Any:
     return estimator
 
 
-def _is_consistent(estimator: Any) -> bool:
+def _is_vector(fitted: Any) -> bool:
+    return fitted.coef.ndim == 1 and fitted.coef.dtype == float and np.isfinite(fitted.coef).all()
+
+
+def _is_consistent(fitted: Any) -> bool:
     """Compiled loops trust these sizes."""
-    model, unary, tables = estimator._model, estimator._weights.unary, estimator._weights.tables
-    edges = getattr(estimator, "edges_", None)
+    model, unary, tables = fitted.model, fitted.weights.unary, fitted.weights.tables
+    edges = fitted.edges
     if edges is not None and not (
         edges.shape == (model.n_edge_features, 2)
         and edges.dtype == np.int64
         and ((edges >= 0) & (edges < model.nodes_per_row)).all()
     ):
         return False
-    state = getattr(estimator, "_state", None)
+    state = fitted.state
     if state is not None and [part.shape for part in state] != [(model.size,)] * 2 + [(1,)]:
         return False
-    if hasattr(estimator, "_kernel") and model.n_features != len(estimator.dual_coef_) + 1:
+    if fitted.kernel is not None and model.n_features != len(fitted.dual_coef) + 1:
         return False
     return (
         unary.shape == (model.outputs, model.n_features)
         and tables.shape == (model.n_edge_features, model.n_labels, model.n_labels)
-        and len(estimator.classes_) == model.n_labels > 0
+        and len(fitted.classes) == model.n_labels > 0
         and all(part.dtype == float and np.isfinite(part).all() for part in (unary, tables))
     )

@@ -1,7 +1,7 @@
-"""Compiled access to the flat arrays of `Graphs`, for kernels."""
+"""Compiled access to the flat arrays of `Graphs`."""
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum._kernel import kernel, view
+from qpmaxsum._compiled import compiled, view
 from qpmaxsum.maxsum.graphs import Graphs
 
 
@@ -11,7 +11,7 @@ def at_node(graphs: Graphs, per_label: FloatArray, node: int) -> FloatArray:
     return per_label[graphs.label_start[node] : graphs.label_start[node + 1]]
 
 
-@kernel
+@compiled
 def neighbour(graphs: Graphs, end: int) -> int:
     """The node at the other end of an edge."""
     return graphs.edges[end >> 1, 1 - (end & 1)]
@@ -27,28 +27,19 @@ def pencil(graphs: Graphs, tables: FloatArray, end: int, label: int) -> FloatArr
     return tables[first : stop : width if end & 1 else 1]
 
 
-@kernel
+@compiled
 def add_to(target: FloatArray, values: FloatArray) -> None:
     for index in range(len(target)):
         target[index] += values[index]
 
 
-@kernel
+@compiled
 def copy_to(target: FloatArray, values: FloatArray) -> None:
     for index in range(len(values)):
         target[index] = values[index]
 
 
-@kernel
-def argmax(values: FloatArray) -> int:
-    best = 0
-    for index in range(1, len(values)):
-        if values[index] > values[best]:
-            best = index
-    return best
-
-
-@kernel
+@compiled
 def max_product(
     graphs: Graphs, tables: FloatArray, end: int, scores: FloatArray, message: FloatArray
 ) -> None:
@@ -56,7 +47,7 @@ def max_product(
     max_product_at(tables, graphs.table_start[graphs.edge_table[end >> 1]], end, scores, message)
 
 
-@kernel
+@compiled
 def max_product_at(
     tables: FloatArray, start: int, end: int, scores: FloatArray, message: FloatArray
 ) -> None:

@@ -1,7 +1,7 @@
 """What an oracle says about a batch of problems."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -69,6 +69,8 @@ class Answers:
 
 class Decoder(Protocol):
     """An oracle, as the constraint families see it. It is bound to one batch of graphs."""
+
+    is_trusted: ClassVar[bool]
 
     def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = ...) -> Answers: ...
 

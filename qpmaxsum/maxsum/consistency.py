@@ -3,7 +3,7 @@
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
-from qpmaxsum._kernel import kernel
+from qpmaxsum._compiled import compiled
 from qpmaxsum.maxsum.access import at_node, neighbour, pencil
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 
@@ -19,7 +19,7 @@ def strike_unsupported(
     return unary
 
 
-@kernel
+@compiled
 def _propagate(
     graphs: Graphs,
     incidence: Incidence,
@@ -49,7 +49,7 @@ def _propagate(
                     size += 1
 
 
-@kernel
+@compiled
 def _supports(labels: FloatArray, pairs: FloatArray) -> bool:
     for label in range(len(labels)):  # noqa: SIM110 (numba has no generators)
         if min(labels[label], pairs[label]) > -np.inf:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qpmaxsum._arrays import Array, FloatArray, IntArray, offsets, owner_of
-from qpmaxsum._kernel import kernel
+from qpmaxsum._compiled import compiled
 from qpmaxsum.maxsum.mixture import Mixture, mixed_entry
 
 MAX_WRITTEN_OUT = 500_000_000
@@ -104,7 +104,7 @@ class Graphs(NamedTuple):
         return qualities
 
 
-@kernel
+@compiled
 def _sum_qualities(
     graphs: Graphs,
     mixture: Mixture | None,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray, owners, ranks, segment_maxima, segment_sums
-from qpmaxsum._kernel import kernel
+from qpmaxsum._compiled import compiled
 from qpmaxsum.maxsum.access import add_to
 from qpmaxsum.maxsum.graphs import Graphs
 
@@ -98,7 +98,7 @@ def summed_by_table(graphs: Graphs, beta: FloatArray) -> tuple[FloatArray, Float
     return beta[:n_labels], graphs.as_shared(sums)
 
 
-@kernel
+@compiled
 def _sum_by_table(
     edge_table: IntArray, table_start: IntArray, pairs: FloatArray, sums: FloatArray
 ) -> None:

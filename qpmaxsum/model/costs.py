@@ -64,17 +64,25 @@ def _places(axis: Any, classes: Array, what: str) -> list[int]:
     return found
 
 
-def balanced_weights(counts: IntArray) -> FloatArray:
-    weights = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
-    return np.where(counts > 0, weights, 1.0)
+def label_totals(
+    truth: IntArray, start: IntArray, weights: FloatArray, n_labels: int
+) -> FloatArray:
+    """How often each label occurs, where each sample's nodes count with its weight."""
+    return np.bincount(truth, np.repeat(weights, np.diff(start)), n_labels).astype(float)
 
 
-def class_weights(class_weight: Any, classes: Array, truth: IntArray) -> FloatArray:
-    """A weight for each label. "balanced" gives each label that occurs the same total."""
+def class_weights(class_weight: Any, classes: Array, totals: FloatArray) -> FloatArray:
+    """A weight for each label, given its total count. "balanced" evens out those that occur."""
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return balanced_weights(np.bincount(truth, minlength=len(classes)))
+        from sklearn.utils.class_weight import compute_class_weight
+
+        weights, seen = np.ones(len(classes)), np.flatnonzero(totals)
+        weights[seen] = compute_class_weight(
+            "balanced", classes=seen, y=seen, sample_weight=totals[seen]
+        )
+        return weights
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be a dict, 'balanced' or None, not {class_weight!r}")
     labels = classes.tolist()

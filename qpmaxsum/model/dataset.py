@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._ragged import Matrix, Ragged, fold
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.maxsum.mixture import Mixture
-from qpmaxsum.model.features import Matrix, Ragged, fold, multiply
+from qpmaxsum.model.features import multiply
 from qpmaxsum.model.parametrisation import Parametrisation, Weights
 
 # A batch is large enough to hide Python's overhead, and small enough to stay in the cache and to

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum._kernel import kernel
-from qpmaxsum.model.features import Matrix, Ragged
+from qpmaxsum._compiled import compiled
+from qpmaxsum._ragged import Matrix, Ragged
 
 # The product is accurate enough up to this γ(‖x‖² + ‖x'‖²), which scaled features stay far below.
 _REACH = 256.0
@@ -53,7 +53,7 @@ def squared_distances(first: Matrix, second: Matrix, gamma: float) -> FloatArray
     return distances
 
 
-@kernel
+@compiled
 def _refine(
     first: Ragged,
     second: Ragged,
@@ -76,7 +76,7 @@ def _refine(
                     distances[row, other] = _dense_distance(first, row, second, other)
 
 
-@kernel
+@compiled
 def _dense_distance(first: Ragged, row: int, second: Ragged, other: int) -> float:
     left = first.value[first.start[row] : first.start[row + 1]]
     right = second.value[second.start[other] : second.start[other + 1]]
@@ -86,7 +86,7 @@ def _dense_distance(first: Ragged, row: int, second: Ragged, other: int) -> floa
     return total
 
 
-@kernel
+@compiled
 def _sparse_distance(first: Ragged, row: int, second: Ragged, other: int) -> float:
     """Merges two rows whose columns are sorted."""
     left, left_stop = first.start[row], first.start[row + 1]

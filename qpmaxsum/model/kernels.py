@@ -1,6 +1,7 @@
 """Kernels on node features: q_t(y) = Σ_s a_ys k(x_s, x_t), over the training nodes s."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -10,8 +11,8 @@ from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum._clock import now
+from qpmaxsum._ragged import Matrix
 from qpmaxsum.model.distances import dot_rounding, gaussian_error, squared_distances, squared_norms
-from qpmaxsum.model.features import Matrix
 from qpmaxsum.model.repeats import summed
 
 NAMES = {"linear": "linear", "polynomial": "polynomial", "poly": "polynomial"}
@@ -64,8 +65,9 @@ class Kernel:
         blocks = (features[first : first + step] for first in range(0, features.shape[0], step))
         return np.concatenate([self(block, support) @ coefficients.T for block in blocks])
 
-    def feature_map(self, support: Matrix) -> tuple[FloatArray, FloatArray, float]:
-        """Features Φ, the matrix that turns their weights into coefficients, and ‖K − ΦΦᵀ‖."""
+    def feature_map(self, support: Matrix) -> tuple[FloatArray, FloatArray, float, float]:
+        """Features Φ, the matrix that turns their weights into coefficients, and two parts of
+        ‖K − ΦΦᵀ‖: rounding, and the eigenvalues that are left out."""
         values, error = self._matrix_to_factor(support)
         eigenvalues, vectors = np.linalg.eigh(values)
         scale = np.abs(eigenvalues).max()
@@ -73,13 +75,13 @@ class Kernel:
             raise ValueError("the kernel is not symmetric and positive semidefinite on these data")
         kept = eigenvalues > _ROUNDING * scale
         # The decomposition is exact for a matrix that differs by rounding, in proportion to ‖K‖.
-        error += float(
-            np.abs(eigenvalues[~kept]).max(initial=0) + (len(values) + 16) * _EPSILON * scale
-        )
+        error += float((len(values) + 16) * _EPSILON * scale)
+        left_out = float(np.abs(eigenvalues[~kept]).max(initial=0))
         if not kept.any():
-            return np.zeros((len(values), 1)), np.zeros((1, len(values))), error
+            return np.zeros((len(values), 1)), np.zeros((1, len(values))), error, left_out
         roots = np.sqrt(eigenvalues[kept])
-        return np.ascontiguousarray(vectors[:, kept] * roots), (vectors[:, kept] / roots).T, error
+        features = np.ascontiguousarray(vectors[:, kept] * roots)
+        return features, (vectors[:, kept] / roots).T, error, left_out
 
     def _matrix_to_factor(self, support: Matrix) -> tuple[FloatArray, float]:
         """The kernel matrix, and a bound on its error beyond `rounding`.
@@ -136,7 +138,6 @@ class KernelMatrix:
     """The training nodes' kernel values plus `constant`, in pages of whole samples' rows.
 
     Pages are kept while they fit in `cache_bytes`. The rest are computed anew at each use.
-    Once the clock is past `deadline`, computing a further block raises TimeoutError.
     """
 
     deadline = float("inf")
@@ -158,6 +159,15 @@ class KernelMatrix:
 
     def __reduce__(self) -> tuple[type, tuple]:
         return KernelMatrix, (self._kernel, self._support, self._start, self._constant, 0.0)
+
+    @contextmanager
+    def until(self, deadline: float) -> Iterator[None]:
+        """In this context, computing a further block after the deadline raises TimeoutError."""
+        self.deadline = deadline
+        try:
+            yield
+        finally:
+            self.deadline = float("inf")
 
     def pages(self) -> Iterator[tuple[slice, FloatArray]]:
         """The samples of each page, and their nodes' rows."""
@@ -186,8 +196,8 @@ class KernelMatrix:
         return page
 
     def forget(self) -> None:
-        """Free the cache and lift the deadline, which a fitted model does not need."""
-        self._cache, self._room, self.deadline = {}, 0.0, float("inf")
+        """Free the cache, which a fitted model does not need."""
+        self._cache, self._room = {}, 0.0
 
 
 @dataclass(frozen=True)
@@ -196,13 +206,15 @@ class KernelSpace:
 
     With explicit features, `to_coefficients` turns their weights into the a_ys. With a `matrix`,
     each training node has a feature of its own, and the weights are the a_ys themselves.
-    `error` bounds the norm of what either misses of the true kernel matrix.
+    `error` bounds the norm of what either misses of the true kernel matrix, and `rounding` the
+    part of that which is rounding.
     """
 
     kernel: Kernel
     support: Matrix
     has_intercept: bool
     error: float
+    rounding: float
     to_coefficients: FloatArray | None = None
     matrix: KernelMatrix | None = None
 
@@ -212,3 +224,33 @@ class KernelSpace:
             return unary, unary.sum(axis=1) * self.has_intercept
         weights = unary[:, : len(self.to_coefficients)]
         return weights @ self.to_coefficients, unary[:, -1] * self.has_intercept
+
+    def unary_of(self, support: Matrix, coefficients: FloatArray, intercept: FloatArray) -> Any:
+        """The inverse of `expansion`, for another fit's support vectors and their coefficients.
+
+        It is None if one of those is no training node here.
+        """
+        if support.shape[1] != self.support.shape[1]:
+            return None
+        places = {row: place for place, row in enumerate(_as_bytes(self.support))}
+        found = np.array([places.get(row, -1) for row in _as_bytes(support)])
+        if (found < 0).any():
+            return None
+        spread = np.zeros((len(coefficients), self.support.shape[0]))
+        np.add.at(spread.T, found, coefficients.T)
+        if self.to_coefficients is None:
+            return spread
+        # The rows of `to_coefficients` are orthogonal.
+        lengths = np.maximum(np.sum(self.to_coefficients**2, axis=1), np.finfo(float).tiny)
+        unary = spread @ self.to_coefficients.T / lengths
+        return np.column_stack([unary, intercept]) if self.has_intercept else unary
+
+
+def _as_bytes(matrix: Matrix) -> Iterator[bytes]:
+    """Each row, in a form that is the same whether the matrix is dense or sparse."""
+    rows = sparse.csr_array(matrix, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    columns = rows.indices.astype(np.int64)
+    for first, stop in pairwise(rows.indptr.tolist()):
+        yield columns[first:stop].tobytes() + rows.data[first:stop].tobytes()

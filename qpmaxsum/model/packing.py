@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import Array, IntArray, are_missing, first_masked, offsets, owner_of
+from qpmaxsum._arrays import IntArray, are_missing, first_masked, offsets, owner_of
+from qpmaxsum._ragged import Matrix
 from qpmaxsum.maxsum.graphs import as_edges, find_bad_edge
 from qpmaxsum.model.columns import Names, aligned, first_names
 from qpmaxsum.model.dataset import Dataset
-from qpmaxsum.model.features import Matrix, with_constant
+from qpmaxsum.model.features import with_constant
 from qpmaxsum.model.repeats import summed, summed_in_own_type
 from qpmaxsum.model.samples import Sample
 
@@ -22,8 +23,8 @@ MAX_FEATURE = 1e100
 class ColumnNames(NamedTuple):
     """The names of the node and edge features, where they came in data frames."""
 
-    feature_names_in_: Names | None = None
-    edge_feature_names_in_: Names | None = None
+    feature_names_in: Names | None = None
+    edge_feature_names_in: Names | None = None
 
     @classmethod
     def of_samples(cls, samples: Sequence[Sample]) -> Self:
@@ -34,18 +35,15 @@ class ColumnNames(NamedTuple):
         )
 
     @classmethod
-    def of_model(cls, estimator: Any) -> Self:
-        """The inverse of `attributes`."""
-        found = (getattr(estimator, field, None) for field in cls._fields)
+    def of_model(cls, fitted: Any) -> Self:
+        """The inverse of `fields`."""
+        found = (getattr(fitted, field) for field in cls._fields)
         return cls(*(None if names is None else tuple(names) for names in found))
 
-    def attributes(self) -> dict[str, Array]:
-        """What a fitted estimator gains: nothing for features without names."""
-        return {
-            field: np.array(names, dtype=object)
-            for field, names in self._asdict().items()
-            if names is not None
-        }
+    def fields(self) -> dict[str, Any]:
+        """The names as a fitted record holds them."""
+        pairs = self._asdict().items()
+        return {field: None if own is None else np.array(own, dtype=object) for field, own in pairs}
 
 
 def as_samples(X: Any) -> list[Sample]:

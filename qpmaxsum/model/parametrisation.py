@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
-from qpmaxsum.model.features import Ragged, side_by_side
+from qpmaxsum._ragged import Ragged, side_by_side
 
 TYINGS = ("full", "symmetric", "potts", None)
 MAX_WEIGHTS = 200_000_000
@@ -34,6 +34,10 @@ class Weights:
     @cached_property
     def unary_by_feature(self) -> FloatArray:
         return np.ascontiguousarray(self.unary.T)
+
+    def current(self) -> "Weights":
+        """The same arrays with nothing cached, for weights that a user may have edited."""
+        return Weights(self.unary, self.tables, self.potentials)
 
 
 @dataclass(frozen=True)

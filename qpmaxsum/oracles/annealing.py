@@ -6,8 +6,9 @@ from math import log
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray, IntArray
-from qpmaxsum._kernel import kernel
-from qpmaxsum.maxsum.access import add_to, argmax, at_node, copy_to, neighbour, pencil
+from qpmaxsum._compiled import compiled
+from qpmaxsum._ragged import argmax
+from qpmaxsum.maxsum.access import add_to, at_node, copy_to, neighbour, pencil
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 from qpmaxsum.oracles.incumbent import Incumbent
 
@@ -42,7 +43,7 @@ def annealing_steps(best: Incumbent) -> Iterator[float]:
         n_sweeps = min(n_sweeps * 5 // 4, _MOST_SWEEPS)
 
 
-@kernel
+@compiled
 def _resample(
     graphs: Graphs,
     incidence: Incidence,

@@ -21,6 +21,7 @@ class Auto(Oracle):
 
     name = "auto"
     is_exact = True  # Each inexact member writes a bound.
+    solves_relaxation = True
     max_labelings = 2**22
 
     def __init__(self, graphs: Graphs, first_sample: int | None = None) -> None:
@@ -28,13 +29,16 @@ class Auto(Oracle):
         self._tree, self._exhaustive = Tree(graphs), Exhaustive(graphs)
         self._exact = [self._tree, MinCut(graphs), self._exhaustive]
 
+    @classmethod
+    def for_training(cls, relaxed: bool) -> type[Oracle]:
+        return AutoRelaxed if relaxed else AutoSeparation
+
     @cached_property
     def _last_resort(self) -> Oracle:
         return BriefSearch(self.graphs)
 
     @property
     def is_always_exact(self) -> BoolArray:
-        """Which graphs are solved exactly whatever their tables."""
         return self._tree.is_forest | self._exhaustive.has_at_most(self.max_labelings)
 
     def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf) -> Answers:

@@ -32,15 +32,33 @@ class Oracle(ABC):
             bound is the height.
         reads_mixtures: Whether `fill` takes graphs with a `mixture`. If not, `solve` writes each
             edge's table out.
+        is_trusted: False for a user's method, whose bounds training checks against earlier rows.
+        solves_relaxation: Whether its answer is a maximum over the local polytope.
+        needs_supermodular_tables: Whether it takes no other tables.
+        may_leave_gap: Whether its gap can stay open however much time it has.
     """
 
     name: ClassVar[str]
     is_exact: ClassVar[bool] = False
     reads_mixtures: ClassVar[bool] = False
+    is_trusted: ClassVar[bool] = True
+    solves_relaxation: ClassVar[bool] = False
+    needs_supermodular_tables: ClassVar[bool] = False
+    may_leave_gap: ClassVar[bool] = False
 
     def __init__(self, graphs: Graphs, first_sample: int | None = None) -> None:
         self.graphs = graphs
         self.first_sample = first_sample
+
+    @classmethod
+    def for_training(cls, relaxed: bool) -> type["Oracle"]:
+        """The class that separates rows, which asks about each graph many times."""
+        return cls
+
+    @property
+    def is_always_exact(self) -> BoolArray:
+        """Which graphs are solved exactly whatever their tables, if the method accepts them."""
+        return np.full(self.graphs.n_graphs, not self.may_leave_gap)
 
     def accepts(self, tables: FloatArray) -> BoolArray:
         """Which graphs the method applies to."""

@@ -7,12 +7,12 @@ from collections.abc import Generator, Iterator
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, segment_maxima
-from qpmaxsum._kernel import kernel
+from qpmaxsum._compiled import compiled
 from qpmaxsum.maxsum.access import at_node
 from qpmaxsum.maxsum.consistency import strike_unsupported
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.oracles.incumbent import Incumbent
-from qpmaxsum.oracles.trws_kernels import Messages, Progress, attaining_potentials, sweep_graphs
+from qpmaxsum.oracles.trws_loops import Messages, Progress, attaining_potentials, sweep_graphs
 
 # What a call costs in Python, in the unit of the compiled loops' work.
 _OVERHEAD = 30_000
@@ -123,7 +123,7 @@ class BranchAndBound:
         return int(np.argmax(np.where(counts > 1, doubt * (1 + around), -1.0)))
 
 
-@kernel
+@compiled
 def _measure_pencils(
     graphs: Graphs,
     tables: FloatArray,

@@ -9,7 +9,7 @@ from qpmaxsum._clock import now
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.polytope import heights
 from qpmaxsum.oracles.base import Oracle
-from qpmaxsum.oracles.exhaustive_kernels import Odometer, turn
+from qpmaxsum.oracles.exhaustive_loops import Odometer, turn
 
 MAX_LABELINGS = 10**8
 _STEPS_BETWEEN_CLOCK_READINGS = 200_000

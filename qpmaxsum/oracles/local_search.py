@@ -3,8 +3,9 @@
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
-from qpmaxsum._kernel import kernel
-from qpmaxsum.maxsum.access import add_to, argmax, at_node, copy_to, neighbour, pencil
+from qpmaxsum._compiled import compiled
+from qpmaxsum._ragged import argmax
+from qpmaxsum.maxsum.access import add_to, at_node, copy_to, neighbour, pencil
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 
 # Rounding could make two labels each look better than the other for ever.
@@ -27,7 +28,7 @@ def climb(
             break
 
 
-@kernel
+@compiled
 def _sweep(
     graphs: Graphs,
     incidence: Incidence,

@@ -1,12 +1,14 @@
 """Separation for slack rescaling, which is exact on chains and on small graphs."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, owners, segment_sums
-from qpmaxsum._kernel import kernel
+from qpmaxsum._clock import in_time
+from qpmaxsum._compiled import compiled
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.graphs import Graphs
-from qpmaxsum.oracles.deadline import in_time
 from qpmaxsum.oracles.enumeration import MAX_LABELINGS, Labelings, are_small
 
 MAX_STATES = 50_000_000
@@ -19,6 +21,8 @@ class LossScaled:
     On a chain it finds the best labeling at each total loss, so the costs must be whole multiples
     of one step.
     """
+
+    is_trusted: ClassVar[bool] = True
 
     def __init__(
         self, graphs: Graphs, truth: IntArray, cost: FloatArray, first_sample: int
@@ -87,7 +91,7 @@ def _are_chains(graphs: Graphs) -> BoolArray:
     return np.bincount(owners(graphs.edge_start), faults, graphs.n_graphs) == 0
 
 
-@kernel
+@compiled
 def _pair(
     edge_table: IntArray, tables: FloatArray, end: int, size: int, earlier: int, later: int
 ) -> float:
@@ -97,7 +101,7 @@ def _pair(
     return tables[edge_table[end >> 1] * size * size + entry]
 
 
-@kernel
+@compiled
 def _decode_chain(
     edge_table: IntArray,
     end_before: IntArray,

@@ -35,6 +35,7 @@ class LP(Oracle):
     """
 
     name = "lp"
+    solves_relaxation = may_leave_gap = True
     _basis: Any = None
 
     @cached_property

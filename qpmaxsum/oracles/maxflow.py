@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from qpmaxsum._arrays import Array, BoolArray, FloatArray
-from qpmaxsum._kernel import kernel
+from qpmaxsum._compiled import compiled
 
 FREE, SOURCE, SINK = 0, 1, 2
 _TERMINAL, _ORPHAN = -1, -2
 _UNREACHABLE = 2**30
-# Python hears Ctrl-C only between calls of a kernel.
+# Python hears Ctrl-C only between calls of a compiled loop.
 _STEPS_PER_CALL = 50_000
 
 
@@ -67,7 +67,7 @@ def minimum_cut(network: Network) -> BoolArray:
     return trees.side == SOURCE
 
 
-@kernel
+@compiled
 def _push_to_neighbours(network: Network) -> None:
     """Much of the flow crosses a single arc, which needs no trees."""
     excess, residual = network.excess, network.residual
@@ -83,7 +83,7 @@ def _push_to_neighbours(network: Network) -> None:
             excess[vertex] = left
 
 
-@kernel
+@compiled
 def _plant(network: Network, trees: _Trees) -> int:
     """Make each vertex with an excess an active root. Returns how many there are."""
     back = 0
@@ -97,7 +97,7 @@ def _plant(network: Network, trees: _Trees) -> int:
     return back
 
 
-@kernel
+@compiled
 def _push_flow(
     network: Network, trees: _Trees, front: int, back: int, clock: int, steps: int
 ) -> tuple[int, int, int]:
@@ -122,7 +122,7 @@ def _push_flow(
     return front, back, clock
 
 
-@kernel
+@compiled
 def _activate(trees: _Trees, vertex: int, back: int) -> int:
     if trees.is_active[vertex]:
         return back
@@ -131,7 +131,7 @@ def _activate(trees: _Trees, vertex: int, back: int) -> int:
     return back + 1
 
 
-@kernel
+@compiled
 def _grow(network: Network, trees: _Trees, vertex: int, back: int) -> tuple[int, int]:
     """Claim free neighbours. Returns an arc from the source's tree into the sink's, or −1."""
     side = trees.side[vertex]
@@ -154,7 +154,7 @@ def _grow(network: Network, trees: _Trees, vertex: int, back: int) -> tuple[int,
     return -1, back
 
 
-@kernel
+@compiled
 def _augment(network: Network, trees: _Trees, bridge: int) -> int:
     """Saturate the path through `bridge`. Vertices that lose their parent become orphans."""
     residual, sister = network.residual, network.sister
@@ -190,7 +190,7 @@ def _augment(network: Network, trees: _Trees, bridge: int) -> int:
     return n_orphans
 
 
-@kernel
+@compiled
 def _adopt(network: Network, trees: _Trees, n_orphans: int, clock: int, back: int) -> int:
     """Give each orphan the nearest parent that still reaches the terminal, or set it free."""
     done, mask = 0, len(trees.orphans) - 1
@@ -223,14 +223,14 @@ def _adopt(network: Network, trees: _Trees, n_orphans: int, clock: int, back: in
     return back
 
 
-@kernel
+@compiled
 def _can_be_parent(network: Network, side: int, arc: int) -> bool:
     if side == SINK:
         return network.residual[arc] > 0
     return network.residual[network.sister[arc]] > 0
 
 
-@kernel
+@compiled
 def _rooted_depth(trees: _Trees, start: int, clock: int) -> int:
     """A vertex's distance from its terminal. The path is stamped, to cut later walks short."""
     depth, vertex = 0, start

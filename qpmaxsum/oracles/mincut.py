@@ -16,7 +16,7 @@ from qpmaxsum._arrays import (
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.sizes import EPSILON, LARGEST_ORDINARY, SizeWatch
 from qpmaxsum.maxsum.supermodularity import TOLERANCE, supermodular_tables
-from qpmaxsum.oracles import mincut_kernels as kernels
+from qpmaxsum.oracles import mincut_loops as loops
 from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.maxflow import Network, minimum_cut
 
@@ -30,9 +30,10 @@ class MinCut(Oracle):
     """
 
     name = "mincut"
+    solves_relaxation = needs_supermodular_tables = True
     is_exact = True
 
-    _wiring: kernels.Wiring | None = None
+    _wiring: loops.Wiring | None = None
 
     def _arc_counts(self, coupled: BoolArray) -> FloatArray:
         """For each graph, an arc and its sister for each coupling and each step of a column."""
@@ -95,8 +96,8 @@ class MinCut(Oracle):
             self._wiring = None
         terms, neglected = self._expand_tables(tables)
         wiring = self._wire(np.repeat(chosen, np.diff(graphs.node_start)), terms)
-        kernels.charge(graphs, wiring, unary, terms, self._network)
-        kernels.read_labels(wiring, minimum_cut(self._network), answers.labels)
+        loops.charge(graphs, wiring, unary, terms, self._network)
+        loops.read_labels(wiring, minimum_cut(self._network), answers.labels)
         if neglected.any():
             allowance = segment_sums(neglected[graphs.edge_table], graphs.edge_start)
             bounds = graphs.qualities(unary, tables, answers.labels) + allowance
@@ -119,7 +120,7 @@ class MinCut(Oracle):
         rows, columns = np.divmod(entries - start[table], self.graphs.table_width[table])
         return np.column_stack([entries, rows - 1, columns - 1])
 
-    def _wire(self, nodes: BoolArray, terms: FloatArray) -> kernels.Wiring:
+    def _wire(self, nodes: BoolArray, terms: FloatArray) -> loops.Wiring:
         """The last call's network, with its flow, unless that lacks an arc."""
         graphs, old = self.graphs, self._wiring
         coupled = (terms > 0) & self._is_coupling
@@ -133,15 +134,15 @@ class MinCut(Oracle):
         entries, none = np.flatnonzero(coupled), np.empty(0, dtype=np.uint32)
         vertex_start = graphs.label_start - np.arange(len(graphs.label_start))
         coupling_start = np.searchsorted(entries, graphs.table_start)
-        wiring = kernels.Wiring(vertex_start, nodes, coupling_start, self._places(entries), none)
+        wiring = loops.Wiring(vertex_start, nodes, coupling_start, self._places(entries), none)
         first_arc = np.zeros(vertex_start[-1] + 1, dtype=np.uint32)
         network = Network(first_arc, none, none, np.empty(0), np.zeros(vertex_start[-1]))
-        kernels.link(graphs, wiring, network, first_arc[1:], True)
+        loops.link(graphs, wiring, network, first_arc[1:], True)
         n_arcs = int(np.cumsum(first_arc, out=first_arc)[-1])
         head, sister = np.empty((2, n_arcs), dtype=np.uint32)
         self._network = network._replace(head=head, sister=sister, residual=np.zeros(n_arcs))
         self._wiring = wiring._replace(arcs=np.empty(n_arcs // 2, dtype=np.uint32))
-        kernels.link(graphs, self._wiring, self._network, first_arc.copy(), False)
+        loops.link(graphs, self._wiring, self._network, first_arc.copy(), False)
         return self._wiring
 
     def _expand_tables(self, tables: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -150,7 +151,7 @@ class MinCut(Oracle):
         largest = segment_maxima(np.abs(tables), start)
         negligible = TOLERANCE * np.minimum(largest, LARGEST_ORDINARY) + 4 * EPSILON * largest
         terms, neglected = np.empty_like(tables), np.zeros(len(negligible))
-        kernels.expand_tables(tables, start, self.graphs.table_width, negligible, terms, neglected)
+        loops.expand_tables(tables, start, self.graphs.table_width, negligible, terms, neglected)
         return terms, neglected
 
 

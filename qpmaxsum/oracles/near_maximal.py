@@ -7,7 +7,7 @@ import numpy as np
 from qpmaxsum._arrays import FloatArray, IntArray, offsets, owners, ranks
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 from qpmaxsum.maxsum.polytope import distances
-from qpmaxsum.oracles import near_maximal_kernels as kernels
+from qpmaxsum.oracles import near_maximal_loops as loops
 from qpmaxsum.oracles.incumbent import Incumbent
 
 _FIRST_BUDGET, _LARGEST_BUDGET = 2**20, 2**26
@@ -28,9 +28,9 @@ class NearMaximal:
         limits = np.unique(np.concatenate([self._labels, self._pairs]))
         self._limits = limits[limits < np.inf]
         nearest_first = np.lexsort((self._labels, owners(graph.label_start)))
-        self._slots = nearest_first[ranks(graph.label_start) < kernels.MAX_SLOTS]
-        self._slot_counts = np.minimum(graph.label_counts, kernels.MAX_SLOTS)
-        self._search = kernels.Search(
+        self._slots = nearest_first[ranks(graph.label_start) < loops.MAX_SLOTS]
+        self._slot_counts = np.minimum(graph.label_counts, loops.MAX_SLOTS)
+        self._search = loops.Search(
             failures=1.0 + np.diff(incidence.start),
             pending=np.empty(graph.n_nodes, dtype=np.int64),
             is_pending=np.empty(graph.n_nodes, dtype=bool),
@@ -46,12 +46,12 @@ class NearMaximal:
             while tried < high:
                 middle = (tried + high) // 2
                 outcome, labels, work = self._attempt(self._limits[middle], budget)
-                if outcome == kernels.SOLVED:
+                if outcome == loops.SOLVED:
                     best.offer(labels)
                     high = int(np.searchsorted(self._limits, self._farthest(labels)))
                 else:
                     tried = middle + 1
-                    low = tried if outcome == kernels.UNSOLVABLE else low
+                    low = tried if outcome == loops.UNSOLVABLE else low
                 if low == len(self._limits) and len(self._slots) == len(self._labels):
                     best.offer_bound(-np.inf)
                 yield work
@@ -65,16 +65,16 @@ class NearMaximal:
         graph, slot_start = self.graph, offsets(self._slot_counts)
         end_start = offsets(self._slot_counts[graph.edges.ravel()])
         allowed = np.add.reduceat(self._labels[self._slots] <= limit, slot_start[:-1], dtype=int)
-        csp = kernels.Constraints(
+        csp = loops.Constraints(
             slot_start=slot_start,
             slot_label=ranks(graph.label_start)[self._slots],
             end_start=end_start,
             supports=np.empty(end_start[-1], dtype=np.int64),
             harmless=np.zeros(graph.n_nodes, dtype=np.int64),
-            domains=np.iinfo(np.int64).max >> (kernels.MAX_SLOTS - allowed),
+            domains=np.iinfo(np.int64).max >> (loops.MAX_SLOTS - allowed),
         )
-        kernels.fill_supports(graph, self._pairs, limit, csp)
-        outcome, left = kernels.satisfy(graph, self.incidence, csp, self._search, budget)
-        slots = np.bitwise_count(csp.domains - 1) if outcome == kernels.SOLVED else 0
+        loops.fill_supports(graph, self._pairs, limit, csp)
+        outcome, left = loops.satisfy(graph, self.incidence, csp, self._search, budget)
+        slots = np.bitwise_count(csp.domains - 1) if outcome == loops.SOLVED else 0
         work = budget - left + 4 * graph.pair_start[-1]
         return outcome, csp.slot_label[slot_start[:-1] + slots], work

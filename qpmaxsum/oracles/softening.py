@@ -3,7 +3,7 @@
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray, IntArray
-from qpmaxsum._kernel import kernel
+from qpmaxsum._compiled import compiled
 from qpmaxsum.maxsum.graphs import Graphs
 
 
@@ -25,7 +25,7 @@ def softened(
     return np.where(unary > -np.inf, np.maximum(unary, -depth), unary), raised
 
 
-@kernel
+@compiled
 def _limit_slopes(tables: FloatArray, start: IntArray, widths: IntArray, depth: float) -> None:
     for index in range(len(widths)):
         table, width = tables[start[index] : start[index + 1]], widths[index]

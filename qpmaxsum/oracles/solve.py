@@ -1,28 +1,18 @@
 """Solving one max-sum problem."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from qpmaxsum._arrays import IntArray, frozen
-from qpmaxsum._checks import check_choice
 from qpmaxsum._clock import deadline_after
 from qpmaxsum.maxsum.problem import Blocks, MaxSumProblem
-from qpmaxsum.oracles.auto import Auto
-from qpmaxsum.oracles.base import Oracle
-from qpmaxsum.oracles.exhaustive import Exhaustive
-from qpmaxsum.oracles.lp import LP
-from qpmaxsum.oracles.milp import MILP
-from qpmaxsum.oracles.mincut import MinCut
+from qpmaxsum.oracles.catalogue import oracle_class
+from qpmaxsum.oracles.function import answer_of
 from qpmaxsum.oracles.mixed_sizes import solve_mixed_sizes
-from qpmaxsum.oracles.search import Search
-from qpmaxsum.oracles.tree import Tree
-from qpmaxsum.oracles.trws import TRWS
-
-ORACLES: dict[str, type[Oracle]] = {
-    oracle.name: oracle for oracle in (Auto, Exhaustive, Tree, MinCut, TRWS, LP, MILP, Search)
-}
 
 
 class OpenGapWarning(UserWarning):
@@ -52,7 +42,9 @@ class Solution:
 
 
 def solve(
-    problem: MaxSumProblem, oracle: str = "auto", time_limit: float | None = None
+    problem: MaxSumProblem,
+    oracle: str | Callable[[MaxSumProblem], Any] = "auto",
+    time_limit: float | None = None,
 ) -> Solution:
     """Find a labeling of high quality [1], and a true bound on the highest.
 
@@ -61,7 +53,8 @@ def solve(
         oracle: "exhaustive", "tree" and "mincut" are exact where they apply, and "search" and
             "milp" are exact given time. "trws" and "lp" give a bound on any problem. "auto" takes
             the cheapest exact one that applies. Failing that, it searches until `time_limit`, or
-            for about a second if there is none.
+            for about a second if there is none. Or your own function from the problem to its
+            labels, whose bound is then the height, or to `Bounded(labels, upper_bound)`.
         time_limit: Seconds after which the best labeling and bound so far are returned.
             "tree" and "mincut" always finish.
 
@@ -73,9 +66,12 @@ def solve(
     """
     if not isinstance(problem, MaxSumProblem):
         raise TypeError(f"solve takes a MaxSumProblem, not a {type(problem).__name__}")
-    check_choice("oracle", oracle, ORACLES)
+    method, deadline = oracle_class(oracle), deadline_after(time_limit)
     graphs, unary, tables = problem._flat
-    answers = solve_mixed_sizes(ORACLES[oracle](graphs), unary, tables, deadline_after(time_limit))
+    if callable(oracle):
+        answers = answer_of(oracle, problem)
+    else:
+        answers = solve_mixed_sizes(method(graphs), unary, tables, deadline)
     value, bound = float(answers.values[0]), float(answers.upper_bounds[0])
     if bound == -np.inf:
         raise ValueError(
@@ -84,7 +80,7 @@ def solve(
     is_optimal = bool(answers.are_optimal(graphs, unary, tables)[0])
     if not is_optimal:
         warnings.warn(
-            f"oracle {oracle!r} left a gap: value {value:.10g}, upper bound {bound:.10g}",
+            f"oracle {method.name!r} left a gap: value {value:.10g}, upper bound {bound:.10g}",
             OpenGapWarning,
             stacklevel=2,
         )

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, segment_sums
+from qpmaxsum._clock import check_deadline, in_time
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.maxsum.polytope import with_own_tables
-from qpmaxsum.oracles import sum_product_kernels as kernels
-from qpmaxsum.oracles.deadline import check_deadline, in_time
+from qpmaxsum.oracles import sum_product_loops as loops
 from qpmaxsum.oracles.enumeration import MAX_LABELINGS, Labelings, are_small
 from qpmaxsum.oracles.tree import Tree
 
@@ -117,9 +117,9 @@ class SumProduct:
         for each in stretches(-1):
             forest = graphs.edges, self._edge_table, each.order, self._parent_end
             if in_logarithms:
-                kernels.logarithms_up(*forest, each.shifted, beliefs, messages, node_tops)
+                loops.logarithms_up(*forest, each.shifted, beliefs, messages, node_tops)
             else:
-                kernels.probabilities_up(*forest, each.factors, beliefs, messages, node_tops)
+                loops.probabilities_up(*forest, each.factors, beliefs, messages, node_tops)
         for each in stretches(1):
             pairs = self._down(each, in_logarithms, beliefs, messages)
             self._add_pairs(pairs.ravel(), each.edges, sums)
@@ -139,10 +139,10 @@ class SumProduct:
         forest = self.graphs.edges, self._edge_table, each.order, self._parent_end
         if in_logarithms:
             pairs = np.zeros_like(each.shifted)
-            kernels.logarithms_down(*forest, each.shifted, beliefs, messages, pairs)
+            loops.logarithms_down(*forest, each.shifted, beliefs, messages, pairs)
             return pairs
         outer = np.zeros_like(each.factors)
-        kernels.probabilities_down(*forest, each.factors, beliefs, messages, outer)
+        loops.probabilities_down(*forest, each.factors, beliefs, messages, outer)
         return each.factors[:, 0] * (outer[:, 0] + outer[:, 1].swapaxes(1, 2))
 
     def _add_pairs(self, pairs: FloatArray, edges: IntArray, sums: FloatArray) -> None:

@@ -10,7 +10,7 @@ from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, owners
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.oracles.base import Oracle
-from qpmaxsum.oracles.tree_kernels import decode_forests, root_forests
+from qpmaxsum.oracles.tree_loops import decode_forests, root_forests
 
 
 def cycle_counts(graphs: Graphs) -> IntArray:
@@ -27,6 +27,7 @@ class Tree(Oracle):
     """Exact on graphs without cycles, in O(E K²)."""
 
     name = "tree"
+    solves_relaxation = True
     is_exact = True
     reads_mixtures = True
 

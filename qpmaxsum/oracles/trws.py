@@ -10,7 +10,7 @@ from qpmaxsum.maxsum.answers import MOST_GRAINS, RELATIVE_GAP, Answers
 from qpmaxsum.maxsum.sizes import SizeWatch
 from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.local_search import climb
-from qpmaxsum.oracles.trws_kernels import Messages, Progress, sweep_graphs
+from qpmaxsum.oracles.trws_loops import Messages, Progress, sweep_graphs
 
 # A graph is left once an iteration closes less than this share of its gap.
 _LEAST_PROGRESS = 1e-3
@@ -23,6 +23,7 @@ class TRWS(Oracle):
     """
 
     name = "trws"
+    may_leave_gap = True
     max_iterations = 1000
 
     @cached_property

@@ -65,7 +65,7 @@ def rivals(
     A rival's wrong pixels are outlined.
 
     Args:
-        svm: A fitted SVM.
+        svm: A fitted SVM, a `Round` or a `WorkingSet`.
         example: The image's number in the training set.
         image: What to show first, as (H, W) or (H, W, 3) values.
         count: How many rivals to make room for. The example may have fewer.
@@ -75,18 +75,20 @@ def rivals(
 
     check_count("count", count)
     fit, pixels = Fit.of(svm), np.asarray(image)
-    working_set, classes, shape = fit.working_set, fit.training.classes, pixels.shape[:2]
-    if fit.training.constraint == "strictly_trivial":
+    if fit.graph_layout is None:
+        raise ValueError("rivals draws a max-sum classifier's labelings: see duals.active_rows")
+    working_set, classes, shape = fit.working_set, fit.graph_layout.classes, pixels.shape[:2]
+    if any(family.name == "strictly_trivial" for family in working_set.space.families):
         raise ValueError("under constraint='strictly_trivial' no rival is a whole labeling")
     rows = fit.active(1e-4)
     if example not in range(len(working_set.C)):
         raise ValueError(f"there is no example {example!r}: the fit had {len(working_set.C)}")
-    truth = fit.truth(example)
+    truth = fit.training.truth_of(example)
     if pixels.ndim not in (2, 3) or np.prod(shape) != len(truth):
         raise ValueError(
             f"example {example} has {len(truth)} nodes, but the image is {pixels.shape}"
         )
-    rows = rows[working_set.example[rows] == example]
+    rows = rows[(working_set.example[rows] == example) & (working_set.family[rows] == "margin")]
     rows = rows[np.argsort(-working_set.multipliers[rows], kind="stable")]
 
     panels = row_of_axes(axes, count + 2, (2.4, 0.9 + 2.2 * min(shape[0] / shape[1], 2)))

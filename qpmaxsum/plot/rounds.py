@@ -10,18 +10,24 @@ from matplotlib.ticker import MaxNLocator
 from qpmaxsum.plot.style import BLUE, GREY, VERMILION, axes_or_new
 
 if TYPE_CHECKING:
-    from qpmaxsum.learning.certificate import Round
+    from qpmaxsum.qp.rounds import Round
+    from qpmaxsum.qp.working_set import WorkingSet
 
 
 def bounds(estimator: Any, ax: Axes | None = None) -> Axes:
-    """A fitted estimator's two bounds after each round. The optimum lies between them."""
-    history = estimator.history_
+    """The two bounds after each round, between which the optimum lies.
+
+    `estimator` is a fitted estimator, a `Round`, or the rounds of a run.
+    """
+    history = _history(estimator)
     rounds, upper, lower = history["round"], history["objective"], history["lower_bound"]
+    # Until an oracle gives a bound, there is no upper one to draw.
+    upper, lower = upper.where(np.isfinite(upper)), lower.where(np.isfinite(lower))
     ax = axes_or_new(ax)
     ax.fill_between(rounds, lower, upper, color=GREY, alpha=0.2, linewidth=0)
     ax.plot(rounds, upper, "v-", color=VERMILION, markersize=4, label="upper bound (primal)")
     ax.plot(rounds, lower, "^-", color=BLUE, markersize=4, label="lower bound (dual)")
-    if estimator.objective_ > 0:
+    if upper.min() > 0 and not lower.min() < 0:
         ax.set_yscale("log", nonpositive="clip")
         ax.set_ylim(
             bottom=max(lower[lower > 0].min(), upper.min() / 1e3) / 2 if lower.any() else None
@@ -32,25 +38,43 @@ def bounds(estimator: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def multipliers(rounds: "Iterable[Round]", ax: Axes | None = None) -> Axes:
+def _history(subject: Any) -> Any:
+    if hasattr(subject, "get_params"):
+        return subject.history_
+    rounds = list(subject) if np.iterable(subject) else [subject]
+    if not rounds or not hasattr(rounds[-1], "history"):
+        raise TypeError(
+            f"expected a fitted estimator or its rounds, not a {type(subject).__name__}"
+        )
+    return rounds[-1].history
+
+
+def multipliers(rounds: "Iterable[Round] | Round | WorkingSet", ax: Axes | None = None) -> Axes:
     """The share of its budget C that each example spends on rivals, in each of `svm.rounds(X, y)`.
 
     An example at zero has no influence on the weights. One at 1 may have a positive slack.
+    Under squared slacks the share can exceed 1. A single round or working set gives one column.
     """
-    from qpmaxsum.duals.fit import spent
-
-    if not np.iterable(rounds):
+    given: Any = [rounds] if hasattr(rounds, "lower_bound") else rounds
+    if not np.iterable(given):
         raise TypeError(f"expected the rounds of svm.rounds(X, y), not a {type(rounds).__name__}")
     shares = {}
-    for each in rounds:
-        C = each.working_set.C
-        shares[each.number] = spent(each.working_set) / np.where(C > 0, C, 1)
+    for number, each in enumerate(given, 1):
+        working_set = getattr(each, "working_set", each)
+        C = working_set.C
+        shares[getattr(each, "number", number)] = working_set.spent / np.where(C > 0, C, 1)
     if not shares:
         raise ValueError("there are no rounds: keep them with list(svm.rounds(X, y))")
     table = np.transpose(list(shares.values()))
     ax = axes_or_new(ax)
     mesh = ax.pcolormesh(
-        list(shares), np.arange(len(table)), table, cmap="Blues", vmin=0, vmax=1, shading="nearest"
+        list(shares),
+        np.arange(len(table)),
+        table,
+        cmap="Blues",
+        vmin=0,
+        vmax=max(table.max(), 1),
+        shading="nearest",
     )
     ax.figure.colorbar(mesh, ax=ax, label="share of C spent on rivals")
     ax.set(xlabel="round", ylabel="example", ylim=(len(table) - 0.5, -0.5))

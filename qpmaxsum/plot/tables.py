@@ -53,6 +53,6 @@ def _binding_corners(estimator: Any, index: int) -> list[tuple[float, float]]:
         (classes.index(second[0]) + 0.5, classes.index(first[0]) + 0.5)
         for first, second in zip(rows["first"], rows["second"], strict=True)
     }
-    if estimator._model.pairwise != "full":
+    if estimator._fitted.model.pairwise != "full":
         corners |= {(y, x) for x, y in corners}
     return sorted(corners)

@@ -1,7 +1,7 @@
 """Waiting for a call that cannot be interrupted, in a way that can."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from queue import SimpleQueue
@@ -41,6 +41,14 @@ def result_by(future: Future[Value], deadline: float = float("inf")) -> Value:
         if hasattr(_this_thread, "dismissed") and _this_thread.dismissed.is_set():
             raise KeyboardInterrupt
     return future.result()
+
+
+def map_in_threads(work: Callable[[Any], Value], items: Iterable[Any], threads: int) -> list[Value]:
+    """Results keep the items' order, so they do not depend on the number of threads."""
+    if threads == 1:
+        return list(map(work, items))
+    with thread_pool(threads) as pool:
+        return list(pool.map(work, items))
 
 
 @contextmanager

@@ -10,10 +10,13 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.maxsum.problem import MaxSumProblem
+from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.solvers.model import Model
 from qpmaxsum.study.trials.base import Fit
+
+# Options that format 1 does not know count only where they are set, so that its studies resume.
+_LATER_DEFAULTS = {("regulariser", "None"), ("slack", "'linear'")}
 
 
 def fingerprint(thing: Any) -> str:
@@ -38,9 +41,11 @@ def _contents(thing: Any) -> Any:
     if isinstance(thing, MaxSumProblem):
         return thing.label_counts, thing.edges, thing.theta
     if isinstance(thing, WorkingSet):
-        return thing.z, thing.b, thing.example, thing.C, thing._examples.n_unregularised
+        norm, squared = thing.objective.regulariser, ["squared"] * thing.objective.is_squared
+        return thing.z, thing.b, thing.example, thing.C, getattr(norm, "n_free", 0), *squared
     if isinstance(thing, Fit):
-        return thing.training().fingerprint(), thing.estimator.get_params()
+        options = thing.estimator.get_params().items()
+        return thing.digest(), {n: v for n, v in options if (n, repr(v)) not in _LATER_DEFAULTS}
     if isinstance(thing, Model):
         numbers = {variable.id: n for n, variable in enumerate(thing.variables.values())}
         roots = thing.problem.objective, *thing.constraints.values()

@@ -7,9 +7,9 @@ from typing import Any, Self
 import cvxpy as cp
 
 from qpmaxsum._checks import check_positive
-from qpmaxsum.constraints.examples import Examples
-from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.estimators.base import BaseSVM
+from qpmaxsum.qp.regularisers import SquaredNorm
+from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.solvers.model import Model
 from qpmaxsum.study.generators import FAMILIES, generate
 from qpmaxsum.study.names import as_tolerances, check_name, check_seed, listed, spelled
@@ -90,9 +90,7 @@ def _checked(problem: Any, name: str) -> Any:
     if isinstance(problem, tuple) and len(problem) == 3 and isinstance(problem[0], BaseSVM):
         problem = Fit(*problem)
     if isinstance(problem, WorkingSet | Fit):
-        _check_is_plain_qp(
-            problem.task().examples if isinstance(problem, Fit) else problem._examples, name
-        )
+        _check_is_plain_qp(problem, name)
     if not isinstance(problem, Model):
         return problem
     linear = cp.constraints.Inequality | cp.constraints.Equality
@@ -113,9 +111,20 @@ def _checked(problem: Any, name: str) -> Any:
     return Model(objective, problem.constraints)
 
 
-def _check_is_plain_qp(examples: Examples, name: str) -> None:
-    if examples.extra or examples.kernel is not None or examples.l1_prices is not None:
+def _check_is_plain_qp(problem: WorkingSet | Fit, name: str) -> None:
+    if isinstance(problem, Fit):
+        # Reading the data now names any fault in them.
+        problem.digest()
+        options = problem.estimator.get_params()
+        is_plain = options.get("penalty", "l2") == "l2" and not (
+            options.get("regulariser") or options.get("extra_constraints")
+        )
+    else:
+        norm = problem.objective.regulariser
+        is_plain = isinstance(norm, SquaredNorm) and norm.has_explicit_weights
+    if not is_plain:
         raise ValueError(
-            f"instance {name!r} has extra_constraints, a kernel or an L1 penalty, and a study "
-            "checks only the QP [26]: give its LP or QP as a Model from qpmaxsum.formulations"
+            f"instance {name!r} has extra_constraints, a kernel, an L1 penalty or a regulariser, "
+            "and a study checks only the QP [26]: give its LP or QP as a Model from "
+            "qpmaxsum.formulations"
         )

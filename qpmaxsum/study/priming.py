@@ -4,7 +4,7 @@ from functools import cache
 
 import highspy
 
-from qpmaxsum.estimators.compatibility import ALGORITHMS
+from qpmaxsum.learners.catalogue import LEARNERS
 from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.solve import solve
 from qpmaxsum.oracles.sum_product import SumProduct
@@ -13,7 +13,7 @@ from qpmaxsum.study.trials.base import Fit
 
 
 @cache
-def load_kernels() -> None:
+def load_loops() -> None:
     """Solve one tiny problem with each compiled method."""
     for name, oracles in {
         "tree": ("tree", "exhaustive"),
@@ -28,7 +28,7 @@ def load_kernels() -> None:
             # Writing out the rows has a loop of its own.
             _ = svm.fit(tiny.X, tiny.y).working_set_.z
     svm, X, y = generate("learners", FAMILIES["learners"].smallest, 0)
-    for algorithm in set(ALGORITHMS) - {"one_slack", "compact"}:
+    for algorithm in set(LEARNERS) - {"one_slack", "compact"}:
         svm.set_params(algorithm=algorithm, solver="native", max_iter=1, verbose=False).fit(X, y)
     # Features that single precision holds exactly have loops of their own.
     whole = [Sample.chain(sample.features.round()) for sample in X]

@@ -14,7 +14,7 @@ from qpmaxsum.study.folder import Folder
 from qpmaxsum.study.instances import Instance
 from qpmaxsum.study.isolation import Ending, call_isolated
 from qpmaxsum.study.measuring import Allow, Rules, measure, prepare
-from qpmaxsum.study.priming import load_kernels
+from qpmaxsum.study.priming import load_loops
 from qpmaxsum.study.solvers import Solver, cvxpy_name, is_missing
 from qpmaxsum.study.trials import TRIALS
 from qpmaxsum.study.trials.base import Trial
@@ -46,12 +46,12 @@ class Bench:
         self._supervisor, self._rules = supervisor, rules
         self._call = partial(call_isolated, supervisor, memory_limit_mb)
         self._prepared = lru_cache(maxsize=1)(self._prepare)
-        self._has_kernels = False
+        self._has_loops = False
 
     def row(self, run: Run) -> dict[str, Any]:
-        if run.trial.runs_kernels and not self._has_kernels:
-            self._supervisor.call(pack(load_kernels))
-            self._has_kernels = True
+        if run.trial.runs_loops and not self._has_loops:
+            self._supervisor.call(pack(load_loops))
+            self._has_loops = True
         return run.identity() | self._measured(run) | {"load": psutil.getloadavg()[0]}
 
     def _prepare(self, instance: Instance, formulation: str) -> Ending:
@@ -76,7 +76,7 @@ def save_all(
     """`rows` come with their runs' numbers, for the runs that the folder lacks."""
     pending = [run for number, run in enumerate(runs) if number not in folder.rows]
     quiet = not (verbose and pending)
-    if verbose and any(run.trial.runs_kernels for run in pending):
+    if verbose and any(run.trial.runs_loops for run in pending):
         print("Loading the inner loops. The first time, compiling them takes a minute.")
     with tqdm(total=len(runs), initial=len(folder.rows), unit="run", disable=quiet or None) as bar:
         for number, row in rows:
@@ -95,9 +95,9 @@ def _show(line: str) -> None:
 
 
 def _measure_pickled(allow: Allow, trial: Trial, data: bytes, *rest: Any) -> dict[str, Any]:
-    if trial.runs_kernels:
+    if trial.runs_loops:
         # A forked worker has them already, but a spawned one must load them off the clock.
-        load_kernels()
+        load_loops()
     return measure(allow, trial, pickle.loads(data), *rest)
 
 

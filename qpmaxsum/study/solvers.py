@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from inspect import signature
 from typing import Any
 
 import cvxpy as cp
 
 from qpmaxsum._checks import check_positive
-from qpmaxsum.estimators.compatibility import ALGORITHMS
-from qpmaxsum.oracles.solve import ORACLES
+from qpmaxsum.learners.catalogue import LEARNERS
+from qpmaxsum.oracles.catalogue import ORACLES
 from qpmaxsum.solvers.call import accuracy_options, installed_solvers, time_limit_options
 from qpmaxsum.study.names import check_name, listed, spelled
 
@@ -17,7 +18,8 @@ HIGHS_QP = "HIGHS-QP"
 LP_ONLY = (*HIGHS_LP, "SCIPY", "GLPK", "GLPK_MI", "GLOP", "CBC", "PDLP")
 CVXPY_METHODS = tuple(sorted({*cp.settings.SOLVERS, *installed_solvers(), *HIGHS_LP, HIGHS_QP}))
 LIKELIHOODS = {"crf_log": "log", "crf_softmax_margin": "softmax_margin"}
-METHODS = (*CVXPY_METHODS, "native", *ORACLES, *ALGORITHMS, *LIKELIHOODS)
+WARM_METHODS = ("HIGHS-WARM", "OSQP-WARM")
+METHODS = (*CVXPY_METHODS, *WARM_METHODS, "native", *ORACLES, *LEARNERS, *LIKELIHOODS)
 
 _ABSOLUTE_AND_RELATIVE = ("eps_abs", "eps_rel")
 _SIMPLEX = ("primal_feasibility_tolerance", "dual_feasibility_tolerance")
@@ -43,11 +45,12 @@ class Solver:
             By default it is `name`. Or your own `function(model, tolerance)`, which
             returns an object with the `status`, `primal` and `dual` of a `formulations.Result`.
             For "labeling" it gets the problem, and returns the `labels`, `upper_bound` and
-            `is_optimal` of a `Solution`.
+            `is_optimal` of a `Solution`. A `function(problem)` with one argument is an oracle,
+            as `solve` takes it. "HIGHS-WARM" and "OSQP-WARM" are masters for "cutting_plane".
         options: Options for a cvxpy solver. They override those that the tolerance sets.
         tolerance: What to ask of this solver, in place of the study's `tolerances`.
-        formulations: The only formulations to run it on. A function runs on "labeling" only if
-            that is listed here.
+        formulations: The only formulations to run it on. A function with two arguments runs on
+            "labeling" only if that is listed here.
     """
 
     name: str
@@ -76,11 +79,20 @@ def every_solver() -> list[str]:
     """All that are installed, with HiGHS once for each of its methods."""
     others = sorted(set(installed_solvers()) - {"HIGHS"})
     oracles = [name for name in ORACLES if name != "auto"]
-    return ["auto", *HIGHS_LP, HIGHS_QP, *others, "native", *oracles, *ALGORITHMS, *LIKELIHOODS]
+    return ["auto", *HIGHS_LP, HIGHS_QP, *others, "native", *oracles, *LEARNERS, *LIKELIHOODS]
 
 
 def cvxpy_name(method: object) -> str:
     return "HIGHS" if method in (*HIGHS_LP, HIGHS_QP) else str(method)
+
+
+def is_oracle_function(method: Any) -> bool:
+    """Whether it is a function that can be called with one argument alone, and not with two."""
+    try:
+        signature(method).bind(None, None)
+    except (TypeError, ValueError) as error:
+        return callable(method) and isinstance(error, TypeError)
+    return False
 
 
 def is_missing(method: object) -> bool:

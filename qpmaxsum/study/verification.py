@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray, segment_maxima
-from qpmaxsum.constraints.rows import HARD
-from qpmaxsum.constraints.working_set import WorkingSet
 from qpmaxsum.formulations.extremes import ordinary_scale
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.problem import MaxSumProblem
+from qpmaxsum.qp.optimality import optimality
+from qpmaxsum.qp.problem import LearningProblem
+from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.solvers.model import Model
 from qpmaxsum.solvers.residuals import gradients_of, kkt_residuals
 
@@ -70,24 +71,24 @@ def check_svm(
     working_set: WorkingSet,
     weights: FloatArray,
     multipliers: FloatArray,
-    objective: float | None = None,
+    problem: LearningProblem | None = None,
 ) -> Check:
     """The objective [26] at w with its least slacks, against the dual [27] at α made feasible.
 
-    `objective` is needed where the QP has more rows than the working set.
+    `problem` is needed where the QP has more rows than the working set.
     """
-    z, b, example, C = working_set.z, working_set.b, working_set.example, working_set.C
-    hard = example == HARD
-    if objective is None:
-        objective = working_set._objective(weights)
-    lower_bound = working_set._with_multipliers(multipliers).lower_bound
-    sizes = sparse.linalg.norm(z[hard], 1, axis=1) * max(_largest(weights), 1.0) + np.abs(b[hard])
-    shortfalls = np.maximum(b[hard] - z[hard] @ weights, 0) / np.where(sizes > 0, sizes, 1.0)
-    budgets = np.bincount(example[~hard], multipliers[~hard])
-    dual_violation = _largest(np.minimum(multipliers, 0), budgets - C) / (C.max() or 1.0)
-    at_zero = float(C @ working_set._slacks(np.zeros_like(weights)))
-    gap = _gap(objective, lower_bound, 1e-6 * at_zero or 1.0)
-    return Check(objective, lower_bound, _largest(shortfalls), dual_violation, gap)
+    found, hard = optimality(working_set, weights, multipliers, problem), working_set.hard_rows
+    sizes = sparse.linalg.norm(hard.direct, 1, axis=1) * max(_largest(weights), 1.0) + abs(hard.b)
+    shortfalls = np.maximum(found.excess[: len(hard)], 0) / np.where(sizes > 0, sizes, 1.0)
+    dual_violation = _largest(np.minimum(multipliers, 0), found.overspent)
+    at_zero = working_set.objective.slack_cost(working_set.slacks(np.zeros_like(weights)))
+    return Check(
+        objective=found.objective,
+        dual_objective=found.lower_bound,
+        primal_residual=_largest(shortfalls),
+        dual_residual=dual_violation / (working_set.C.max() or 1.0),
+        gap=_gap(found.objective, found.lower_bound, 1e-6 * at_zero or 1.0),
+    )
 
 
 def check_model(

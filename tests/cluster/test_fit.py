@@ -101,7 +101,7 @@ def test_a_warm_start_keeps_rows_and_their_rivals(data):
 
 
 def test_a_merged_row_has_the_mean_of_its_rivals(data, monkeypatch):
-    monkeypatch.setattr("qpmaxsum.learning.pruning.MAX_ENTRIES", 0)
+    monkeypatch.setattr("qpmaxsum.qp.pruning.MAX_ENTRIES", 0)
     svm = qm.MaxSumSVM(0.3, solver="native", tol=0.05).fit(data)
     fit = qm.duals.fit.Fit.of(svm)
     rows = fit.active(1e-4)
@@ -124,7 +124,7 @@ def test_a_fitted_model_leaves_the_cluster(data, tmp_path):
 
 def test_a_rival_that_comes_back_otherwise_is_reported_lost(data):
     svm = qm.MaxSumSVM(0.3, tol=0.05).fit(data)
-    receipts = svm._trained_on[0].workers.receipts
+    receipts = svm._fitted.run.training.workers.receipts
     receipts.update({key: each._replace(digest=b"") for key, each in receipts.items()})
     with pytest.raises(ValueError, match="were lost"):
         qm.duals.active_rows(svm)
@@ -199,7 +199,7 @@ def test_the_optimum_and_the_rivals_survive_a_killed_worker(client):
     svm = qm.MaxSumSVM(0.3, solver="native", tol=1e-4)
     for each in svm.rounds(qm.cluster.Data(client, map(load, (0, 2, 4)))):
         if each.number == 4:
-            shard = svm._trained_on[0].workers.shards[0]
+            shard = svm._fitted.run.training.workers.shards[0]
             for address in client.who_has([shard])[shard.key][:1]:
                 victim = client.run(lambda: psutil.Process().pid, workers=[address])[address]
                 psutil.Process(victim).kill()

@@ -162,4 +162,4 @@ def test_a_model_without_multipliers_says_so(report, tmp_path):
     with pytest.raises(NotFittedError):
         report(qm.MaxSumSVM())
     with pytest.raises(TypeError, match="fitted SVM"):
-        report(svm.working_set_)
+        report(svm.history_)

@@ -10,7 +10,7 @@ from scipy.optimize import approx_fprime, minimize
 from scipy.special import logsumexp, softmax
 
 import qpmaxsum as qm
-from qpmaxsum.learning.likelihood import SmoothObjective
+from qpmaxsum.learners.likelihood import SmoothObjective
 from qpmaxsum.oracles.sum_product import SumProduct
 from tests.problems import random_edges
 from tests.reference_qp import all_rows, flat_weights, tiny_data
@@ -36,9 +36,9 @@ def enumerated(X, y, loss):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_objectives_match_enumeration_and_gradients_finite_differences(loss):
     X, y = mixed_data()
-    task, reference = qm.MaxSumCRF(loss=loss)._local_task(X, y), enumerated(X, y, loss)
-    w = np.random.default_rng(0).normal(size=task.model.size)
-    value, gradient = SmoothObjective(task, loss)(w)
+    problem, reference = qm.MaxSumCRF(loss=loss)._local_problem(X, y), enumerated(X, y, loss)
+    w = np.random.default_rng(0).normal(size=problem.model.size)
+    value, gradient = SmoothObjective(problem, loss)(w)
     assert value == pytest.approx(reference(w), rel=1e-9)
     assert gradient == pytest.approx(approx_fprime(w, reference), abs=1e-4)
 

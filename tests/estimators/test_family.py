@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import qpmaxsum as qm
-from qpmaxsum.estimators.compatibility import ALGORITHMS
 from qpmaxsum.io.saving import FITTED
+from qpmaxsum.learners.catalogue import LEARNERS as ALGORITHMS
 from tests.reference_qp import tiny_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -9,15 +9,23 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import LinearSVC
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import check_estimator
 
 import qpmaxsum as qm
 from tests.reference_qp import assert_brackets
 
+WEIGHTED = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_multiclass_passes_scikit_learns_checks():
-    results = check_estimator(qm.MulticlassSVM())
+    # Weighting a sample must equal repeating it to seven digits, which takes a tight tol.
+    results = check_estimator(
+        qm.MulticlassSVM(), expected_failed_checks=dict.fromkeys(WEIGHTED, "")
+    )
+    for check in WEIGHTED:
+        getattr(estimator_checks, check)("MulticlassSVM", qm.MulticlassSVM(tol=1e-12))
     assert sum(result["status"] == "passed" for result in results) > 40
 
 

@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import qpmaxsum as qm
+from qpmaxsum.estimators.fitted import Fitted
 from qpmaxsum.model.costs import cost_matrix
 from qpmaxsum.model.labels import read_row_labels
 from qpmaxsum.model.packing import ColumnNames, pack
@@ -104,9 +105,7 @@ def test_columns_are_matched_by_name(names):
     turned = qm.Sample(nodes.iloc[:, [1, 2, 0]], EDGES, edges[["v", "u"]])
     expected = pack([PLAIN] * 3, True).fingerprint()
     assert pack([PLAIN, first, turned], True).fingerprint() == expected
-    model = qm.MaxSumSVM()
-    vars(model).update(ColumnNames.of_samples([first]).attributes())
-    fitted = ColumnNames.of_model(model)
+    fitted = ColumnNames.of_model(Fitted(**ColumnNames.of_samples([first]).fields()))
     assert pack([turned, PLAIN, first], True, False, (3, 2), fitted).fingerprint() == expected
     assert np.array_equal(turned.features, FEATURES[:, [1, 2, 0]])
 

@@ -60,7 +60,8 @@ def test_rounding_bounds_the_error_of_the_matrix_and_of_its_features(form, store
         [(_, values)] = KernelMatrix(kernel, support, np.arange(13), constant, 1e6).pages()
         bound = kernel.rounding(support, constant)
         assert error_norm(values, kernel, points, constant) <= bound <= 1e-10 * values.trace()
-        features, _, neglected = kernel.feature_map(support)
+        features, _, *parts = kernel.feature_map(support)
+        neglected = sum(parts)
         with localcontext(prec=300):
             product = decimals(features) @ decimals(features).T
         assert error_norm(product, kernel, points) <= neglected + kernel.rounding(support, 0)
@@ -113,10 +114,10 @@ def test_a_users_function_sees_no_repeated_entries():
 def test_past_the_deadline_nothing_more_is_computed():
     points, ones = np.arange(8.0).reshape(4, 2), np.ones((1, 4))
     matrix = KernelMatrix(Kernel("linear", 1, 3, 1), points, np.arange(5), 0, 1e6)
-    expected, matrix.deadline = ones @ points @ points.T, now() - 1
-    assert np.array_equal(matrix.times(0 * ones), 0 * ones)
-    with pytest.raises(TimeoutError):
-        matrix.times(ones)
-    assert np.array_equal(pickle.loads(pickle.dumps(matrix)).times(ones), expected)
-    matrix.forget()
+    expected = ones @ points @ points.T
+    with matrix.until(now() - 1):
+        assert np.array_equal(matrix.times(0 * ones), 0 * ones)
+        with pytest.raises(TimeoutError):
+            matrix.times(ones)
+        assert np.array_equal(pickle.loads(pickle.dumps(matrix)).times(ones), expected)
     assert np.array_equal(matrix.times(ones), expected)

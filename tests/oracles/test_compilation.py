@@ -1,4 +1,4 @@
-"""What the kernels need from numba, and that they run without it."""
+"""What compiled loops need from numba, and that they run without it."""
 
 import os
 import subprocess
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numba.core.errors import NumbaError
 
-from qpmaxsum._kernel import kernel
+from qpmaxsum._compiled import compiled
 
 WITHOUT_COMPILATION = """
 import numpy as np
@@ -47,12 +47,12 @@ def second(values):
 @pytest.mark.skipif("NUMBA_DISABLE_JIT" in os.environ, reason="nothing is compiled")
 def test_numba_still_compiles_without_reference_counts():
     broke = (
-        "numba no longer honours its internal option _nrt=False, which qpmaxsum/_kernel.py passes. "
-        "Without it the kernels count references to each slice, and are slower"
+        "numba no longer honours its internal option _nrt=False, which _compiled.py passes. "
+        "Without it compiled loops count references to each slice, and are slower"
     )
     try:
-        compiled = kernel(second)
-        assert compiled(np.arange(3.0)) == 1
+        loop = compiled(second)
+        assert loop(np.arange(3.0)) == 1
     except (KeyError, NameError, TypeError) as error:
         pytest.fail(f"{broke}: {error}")
 
@@ -61,7 +61,7 @@ def test_numba_still_compiles_without_reference_counts():
 
     # Allocation needs the reference counts, so it compiles only if they are back.
     try:
-        kernel(allocate)()
+        compiled(allocate)()
     except NumbaError:
         return
     pytest.fail(broke)

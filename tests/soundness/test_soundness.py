@@ -40,7 +40,7 @@ def test_false_claims_about_a_problem_are_noticed():
 def test_false_bounds_of_a_fit_are_noticed(options):
     X, y = tiny_data(0, n_labels=2, sizes=(3, 3, 2))
     svm = qm.MaxSumSVM(fit_intercept=False, tol=1e-6, **options).fit(X, y)
-    w = np.append(flat_weights(svm), svm._weights.potentials)
+    w = np.append(flat_weights(svm), svm._fitted.weights.potentials)
     reference = Reference(X, y, 2, {"C": 1.0, **options})
     assert fits.fault_of(svm, w, reference) is None
     svm.lower_bound_ = svm.objective_ = 1.0001 * svm.objective_

@@ -7,8 +7,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from qpmaxsum.estimators.training import Training
-from qpmaxsum.learning.task import Task
 from qpmaxsum.study.solvers import Solver
 from qpmaxsum.study.verification import Check
 
@@ -20,11 +18,12 @@ class Fit(NamedTuple):
     X: Any
     y: Any
 
-    def training(self) -> Training:
-        return clone(self.estimator)._training(self.X, self.y)
-
-    def task(self) -> Task:
-        return self.training().task(self.estimator.C, threads=1)
+    def digest(self) -> str:
+        """Of the data as the estimator reads them, before any kernel."""
+        estimator = clone(self.estimator)
+        if estimator.kernel is not None:
+            estimator.kernel = None
+        return estimator._read(self.X, self.y, None).digest()
 
 
 class NotApplicableError(Exception):
@@ -60,7 +59,7 @@ class Trial(ABC):
     name: str
     meaning: str
     problem_types: ClassVar[tuple[type, ...]]
-    runs_kernels: ClassVar[bool] = True
+    runs_loops: ClassVar[bool] = True
 
     @abstractmethod
     def suits(self, solver: Solver, problem: Any) -> bool:

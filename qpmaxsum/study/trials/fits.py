@@ -1,11 +1,15 @@
 """A whole fit, with the solver as its master."""
 
+from collections.abc import Iterable
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from qpmaxsum._clock import now
+from qpmaxsum.qp.rounds import Round
+from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.study import solvers
 from qpmaxsum.study.solvers import Solver
 from qpmaxsum.study.trials.base import Fit, Outcome, Trial
@@ -17,7 +21,7 @@ class CuttingPlane(Trial):
     meaning = "the learning QP by cutting planes, with the solver as the master"
 
     def suits(self, solver: Solver, problem: Any) -> bool:
-        known = solver.method in ("auto", "native", *solvers.CVXPY_METHODS)
+        known = solver.method in ("auto", "native", *solvers.CVXPY_METHODS, *solvers.WARM_METHODS)
         return known and solver.method not in solvers.LP_ONLY
 
     def takes_tolerance(self, solver: Solver) -> bool:
@@ -36,10 +40,10 @@ class CuttingPlane(Trial):
         )
         rounds = svm.rounds(data.X, data.y)
         built = perf_counter()
-        best_dual = max((each.working_set for each in rounds), key=lambda rows: rows.lower_bound)
+        last, best_dual = followed(rounds)
         return Outcome(
             status=svm.status_,
-            answer=(svm._weights, best_dual),
+            answer=(np.array(last.weights), best_dual),
             method=svm.solver_,
             solve_seconds=perf_counter() - built,
             build_seconds=built - started,
@@ -48,8 +52,16 @@ class CuttingPlane(Trial):
 
     def check(self, data: Fit, answer: Any) -> Check:
         """The fit's own bounds are not read. New oracles give the slacks at its weights."""
-        expanded, working_set = answer
-        task = data.task()
-        weights = task.model.contract(expanded)
-        objective = task.objective(weights, task.separate(weights, float("inf")).slacks)
-        return check_svm(working_set, weights, working_set.multipliers, objective)
+        weights, working_set = answer
+        problem = working_set.space.source.under(working_set.objective)
+        return check_svm(working_set, weights, working_set.multipliers, problem)
+
+
+def followed(rounds: Iterable[Round]) -> tuple[Round, WorkingSet]:
+    """A run's last round, and the working set that proves its lower bound."""
+    rest = iter(rounds)
+    last = next(rest)
+    best = last.working_set
+    for last in rest:
+        best = max(best, last.working_set, key=lambda rows: rows.lower_bound)
+    return last, best

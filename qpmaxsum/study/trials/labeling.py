@@ -7,8 +7,9 @@ import numpy as np
 
 from qpmaxsum._clock import now
 from qpmaxsum.maxsum.problem import MaxSumProblem
-from qpmaxsum.oracles.solve import ORACLES, solve
-from qpmaxsum.study.solvers import Solver
+from qpmaxsum.oracles.catalogue import ORACLES
+from qpmaxsum.oracles.solve import solve
+from qpmaxsum.study.solvers import Solver, is_oracle_function
 from qpmaxsum.study.trials.base import NotApplicableError, Outcome, Trial
 from qpmaxsum.study.verification import Check, check_labeling
 
@@ -29,11 +30,11 @@ class Labeling(Trial):
 
     def suits(self, solver: Solver, problem: Any) -> bool:
         if callable(solver.method):
-            return solver.formulations is not None
+            return solver.formulations is not None or is_oracle_function(solver.method)
         return solver.method in ORACLES
 
     def takes_tolerance(self, solver: Solver) -> bool:
-        return callable(solver.method)
+        return callable(solver.method) and not is_oracle_function(solver.method)
 
     def prepare(self, problem: Any, time_limit: float, verify_tolerance: float) -> Refereed:
         bound = problem.height()
@@ -47,14 +48,14 @@ class Labeling(Trial):
         return Refereed(problem, bound)
 
     def solve(self, data: Refereed, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
-        method = solver.method
+        method: Any = solver.method
         if isinstance(method, str) and (objection := _objection(data.problem, method)):
             raise NotApplicableError(objection)
         started = perf_counter()
-        if callable(method):
+        if self.takes_tolerance(solver):
             found = method(data.problem, tolerance)
         else:
-            found = solve(data.problem, str(method), max(deadline - now(), 0))
+            found = solve(data.problem, method, max(deadline - now(), 0))
         seconds = perf_counter() - started
         status = "optimal" if found.is_optimal else "open_gap"
         name = solver.name if callable(method) else str(method)

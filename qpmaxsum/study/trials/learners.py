@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import clone
 
 from qpmaxsum._clock import now
-from qpmaxsum.estimators.compatibility import ALGORITHMS
 from qpmaxsum.estimators.crf import MaxSumCRF
 from qpmaxsum.estimators.svm import MaxSumSVM
-from qpmaxsum.learning.likelihood import SmoothObjective
+from qpmaxsum.learners.catalogue import LEARNERS
+from qpmaxsum.learners.likelihood import SmoothObjective
 from qpmaxsum.study.solvers import LIKELIHOODS, Solver
 from qpmaxsum.study.trials.base import Fit, NotApplicableError, Outcome, Trial
-from qpmaxsum.study.trials.fits import CuttingPlane
+from qpmaxsum.study.trials.fits import CuttingPlane, followed
 from qpmaxsum.study.verification import Check
 
 _REFERENCE_TOL, _REFERENCE_LIMITS, _MOST_POINTS = 1e-8, 4, 80
@@ -32,7 +32,7 @@ class Optimiser(Trial):
     meaning = "the learning QP by each algorithm"
 
     def suits(self, solver: Solver, problem: Any) -> bool:
-        return solver.method in ALGORITHMS and isinstance(problem.estimator, MaxSumSVM)
+        return solver.method in LEARNERS and isinstance(problem.estimator, MaxSumSVM)
 
     def takes_tolerance(self, solver: Solver) -> bool:
         return True
@@ -49,8 +49,8 @@ class Optimiser(Trial):
             rounds = svm.rounds(data.fit.X, data.fit.y)
         except ValueError as refusal:
             raise NotApplicableError(str(refusal)) from None
-        best_dual = max((each.working_set for each in rounds), key=lambda rows: rows.lower_bound)
-        return _outcome(svm, (svm._weights, best_dual), method, started, data.optimum)
+        last, best_dual = followed(rounds)
+        return _outcome(svm, (np.array(last.weights), best_dual), method, started, data.optimum)
 
     def check(self, data: Certified, answer: Any) -> Check:
         return CuttingPlane().check(data.fit, answer)
@@ -85,12 +85,12 @@ class Likelihood(Trial):
     def solve(self, data: Certified, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
         started, crf = perf_counter(), self._crf(data.fit)
         crf.set_params(tol=tolerance, time_limit=max(deadline - now(), 0)).fit(*data.fit[1:])
-        return _outcome(crf, crf._weights, self._method, started, data.optimum)
+        return _outcome(crf, crf._record.weights, self._method, started, data.optimum)
 
     def check(self, data: Certified, answer: Any) -> Check:
         """The objective is 1-strongly convex, so ½‖gradient‖² bounds what is left to gain."""
-        task = self._crf(data.fit)._local_task(*data.fit[1:])
-        value, gradient = SmoothObjective(task, self._loss)(task.model.contract(answer))
+        problem = self._crf(data.fit)._local_problem(*data.fit[1:])
+        value, gradient = SmoothObjective(problem, self._loss)(problem.model.contract(answer))
         bound = max(value - float(gradient @ gradient) / 2, data.optimum)
         return Check(value, bound, 0.0, 0.0, abs(value - bound) / (value or 1.0))
 

@@ -10,9 +10,11 @@ import numpy as np
 
 from qpmaxsum import formulations
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum.constraints.rows import Rows
-from qpmaxsum.constraints.working_set import MARGIN, WorkingSet
 from qpmaxsum.maxsum.problem import MaxSumProblem
+from qpmaxsum.qp.primal import row_multipliers
+from qpmaxsum.qp.rows import Rows
+from qpmaxsum.qp.space import RowSpace
+from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.solvers.call import call_solver, default_solver
 from qpmaxsum.solvers.model import Model
 from qpmaxsum.study import solvers
@@ -27,7 +29,7 @@ class Values(NamedTuple):
 
 
 class ModelTrial(Trial):
-    runs_kernels = False
+    runs_loops = False
 
     @abstractmethod
     def build(self, data: Any) -> Model: ...
@@ -38,7 +40,8 @@ class ModelTrial(Trial):
     def suits(self, solver: Solver, problem: Any) -> bool:
         unsuited = (solvers.HIGHS_QP,) if self.is_linear(problem) else solvers.LP_ONLY
         known = solver.method in ("auto", *solvers.CVXPY_METHODS)
-        return callable(solver.method) or (known and solver.method not in unsuited)
+        is_function = callable(solver.method) and not solvers.is_oracle_function(solver.method)
+        return is_function or (known and solver.method not in unsuited)
 
     def takes_tolerance(self, solver: Solver) -> bool:
         return solvers.takes_tolerance(solver.method)
@@ -123,15 +126,15 @@ class Primal(ModelTrial):
             except ValueError as error:
                 raise NotApplicableError(error) from None
         # Multiplied out once, so that no solver's time to build includes it.
-        rows = Rows.of(MARGIN, problem.z, problem.b, problem.example)
-        return WorkingSet._of(problem._examples, rows, problem._alpha, problem._serial)
+        rows = replace(Rows.of(problem.z, problem.b, problem.example), family=problem.rows.family)
+        space = RowSpace(problem.space.n_weights, families=problem.space.families)
+        return WorkingSet.of(problem.objective, space, rows, problem.multipliers, problem.serial)
 
     def build(self, data: WorkingSet) -> Model:
         return formulations.svm_primal(data)
 
     def check(self, data: WorkingSet, answer: Values) -> Check:
-        multipliers = np.append(answer.dual["hard"], answer.dual["margin"])
-        return check_svm(data, answer.primal["weights"], multipliers)
+        return check_svm(data, answer.primal["weights"], row_multipliers(data, answer.dual))
 
 
 class Dual(Primal):

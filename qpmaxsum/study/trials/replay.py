@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from qpmaxsum.constraints.working_set import WorkingSet
-from qpmaxsum.learning.cvxpy_master import _in_units_of_loss
-from qpmaxsum.learning.kept import KEPT
+from qpmaxsum.qp.masters.warm_solvers import WARM_SOLVERS
+from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.study import solvers
 from qpmaxsum.study.solvers import Solver
 from qpmaxsum.study.trials.base import Fit, Outcome, Trial
@@ -29,13 +28,13 @@ class ColdReplay(Trial):
         return _PRIMAL.takes_tolerance(solver)
 
     def prepare(self, problem: Fit, time_limit: float, verify_tolerance: float) -> list[WorkingSet]:
-        """The QPs as the master hands them to its solver. Clarabel's run repeats exactly."""
+        """The QPs, each example's rows in units of its loss. Clarabel's run repeats exactly."""
         recorder = clone(problem.estimator).set_params(
             solver="CLARABEL", solver_options=None, time_limit=None, verbose=False
         )
         recorded = [each.working_set for each in recorder.rounds(problem.X, problem.y)]
-        # The first has only the rows that say ξ ≥ 0, and no solver is called for it.
-        return [_in_units_of_loss(each)[0] for each in recorded[1:] or recorded]
+        # The first has only the rows that say ξ ≥ 0.
+        return [each.in_solver_units(always=True)[0] for each in recorded[1:] or recorded]
 
     def solve(self, data: Any, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
         return _in_total(_PRIMAL.solve(each, solver, tolerance, deadline) for each in data)
@@ -51,7 +50,7 @@ class WarmReplay(ColdReplay):
     meaning = "the same sequence in a kept model, each QP started from the last one's solution"
 
     def suits(self, solver: Solver, problem: Any) -> bool:
-        return solvers.cvxpy_name(solver.method) in KEPT and super().suits(solver, problem)
+        return solvers.cvxpy_name(solver.method) in WARM_SOLVERS and super().suits(solver, problem)
 
     def solve(self, data: Any, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
         return _in_total(self._steps(data, solver, tolerance, deadline))
@@ -60,11 +59,11 @@ class WarmReplay(ColdReplay):
         self, data: list[WorkingSet], solver: Solver, tolerance: float, deadline: float
     ) -> Iterator[Outcome]:
         method = str(solver.method)
-        kept = KEPT[solvers.cvxpy_name(method)]()
+        kept = WARM_SOLVERS[solvers.cvxpy_name(method)]()
         for working_set in data:
             options = solvers.options_for(method, solver.options, tolerance, deadline)
             call, weights, multipliers = kept.solve(working_set, options)
-            hard, margin = np.split(multipliers, working_set._row_start[:1])
+            hard, margin = np.split(multipliers, working_set.row_start[:1])
             yield Outcome(
                 status=call.status,
                 answer=Values({"weights": weights}, {"hard": hard, "margin": margin}),

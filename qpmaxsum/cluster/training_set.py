@@ -1,0 +1,76 @@
+"""A training set whose samples stay on the workers."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum.cluster.separation import OnWorkers, Workers
+from qpmaxsum.estimators.layouts import Layout
+from qpmaxsum.estimators.training_set import TrainingSet
+from qpmaxsum.qp.family import HardFamily
+from qpmaxsum.qp.rows import Rows
+from qpmaxsum.qp.space import RowSpace
+from qpmaxsum.qp.working_set import WorkingSet
+
+
+class Outline(NamedTuple):
+    """What the master needs to know of one partition's training set."""
+
+    layout: Layout
+    example_weights: FloatArray
+    hard_families: list[HardFamily]
+    digest: str
+    is_trusted: bool
+    patience: int
+
+
+@dataclass(frozen=True)
+class RemoteTrainingSet(TrainingSet):
+    """`outline` is that of all partitions together. `structure` is a `StructuredSVM`'s."""
+
+    outline: Outline
+    workers: Workers
+    structure: Any = None
+    has_one_slack: bool = False
+
+    @property
+    def layout(self) -> Layout:  # type: ignore[override]
+        return self.outline.layout
+
+    @property
+    def example_weights(self) -> FloatArray:  # type: ignore[override]
+        return self.outline.example_weights
+
+    def soft_family(self, threads: int) -> OnWorkers:
+        family = OnWorkers(self.workers, RowSpace(self.layout.n_weights, source=self))
+        family.is_trusted, family.patience = self.outline.is_trusted, self.outline.patience
+        family.is_costly = getattr(self.structure, "is_costly", False)
+        return family
+
+    def hard_families(self) -> list[HardFamily]:
+        return self.outline.hard_families
+
+    def digest(self) -> str:
+        return f"{self.outline.digest} {self.has_one_slack}"
+
+    def adopt(self, rows: Rows, source: TrainingSet | None = None) -> bool:
+        """The rows name their rivals by round, so this fit numbers its own rounds after theirs."""
+        if getattr(source, "structure", self.structure) is not self.structure:
+            return False
+        workers, last = self.workers, getattr(source, "workers", None)
+        workers.rounds = rows.rival.shape[1]
+        if last and last.client is workers.client and np.array_equal(last.start, workers.start):
+            workers.rounds, workers.receipts = max(workers.rounds, last.rounds), dict(last.receipts)
+        return True
+
+    def keep_rivals_of(self, working_set: WorkingSet) -> None:
+        self.workers.release_rivals(working_set.rows)
+
+    def truth_of(self, example: int) -> IntArray:
+        return self.workers.truth(example)
+
+    def rival_of(self, rows: Rows, row: int) -> sparse.csr_array:
+        return self.workers.rival(rows.example[row], rows.rival[[row]])

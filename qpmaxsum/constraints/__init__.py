@@ -1,1 +1,0 @@
-"""Rows of the learning QP, the working set, and the families that supply rows."""

@@ -1,0 +1,120 @@
+"""Training samples that are graphs, in numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._portable import portable
+from qpmaxsum.estimators.layouts import GraphLayout
+from qpmaxsum.estimators.training_set import TrainingSet
+from qpmaxsum.families.graph_rows import BatchRows, GraphProblem, GraphRows
+from qpmaxsum.families.margin import Margin
+from qpmaxsum.families.slack_rescaled import SlackRescaled
+from qpmaxsum.families.strictly_trivial import StrictlyTrivial
+from qpmaxsum.families.supermodular import Supermodular
+from qpmaxsum.model.dataset import Batch, Dataset
+from qpmaxsum.model.parametrisation import Parametrisation
+from qpmaxsum.oracles.catalogue import oracle_class
+from qpmaxsum.oracles.loss_scaled import LossScaled
+from qpmaxsum.qp.family import HardFamily
+from qpmaxsum.qp.rows import Rows
+
+CONSTRAINTS = (None, "supermodular", "strictly_trivial")
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    """An estimator's options that decide which rows there are, and what finds them."""
+
+    constraint: str | None = None
+    oracle: Any = "auto"
+    relaxed: bool = False
+    rescaling: str = "margin"
+    regularise_potentials: bool = True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return portable(vars(self))
+
+    def is_supermodular(self, model: Parametrisation) -> bool:
+        return self.constraint == "supermodular" and _has_tables(model)
+
+    def hard_families(self, model: Parametrisation) -> list[HardFamily]:
+        return [Supermodular(model)] if self.is_supermodular(model) else []
+
+    def check(self, model: Parametrisation) -> None:
+        """Whether the oracle and the form of the tables suit these rows."""
+        oracle, is_supermodular = oracle_class(self.oracle), self.is_supermodular(model)
+        if is_supermodular and model.pairwise == "potts" and model.n_labels >= 3:
+            raise ValueError(
+                f"with {model.n_labels} labels the only supermodular Potts table is constant: "
+                "use pairwise='symmetric', or constraint=None"
+            )
+        if oracle.needs_supermodular_tables and _has_tables(model) and not is_supermodular:
+            raise ValueError(
+                f"oracle={oracle.name!r} needs supermodular tables: "
+                "pass constraint='supermodular', or oracle='auto'"
+            )
+        if self.relaxed and not oracle.solves_relaxation:
+            raise ValueError(
+                f"relaxed=True takes its rows from the LP, which oracle={oracle.name!r} "
+                "does not solve: pass oracle='auto' or 'lp'"
+            )
+
+
+def _has_tables(model: Parametrisation) -> bool:
+    return model.n_pairwise > 0 and model.n_labels > 1
+
+
+@dataclass(frozen=True)
+class GraphTrainingSet(TrainingSet):
+    """`truth` holds each node's place in the layout's classes."""
+
+    layout: GraphLayout
+    data: Dataset
+    truth: IntArray
+    cost: FloatArray
+    example_weights: FloatArray
+    options: RowOptions
+    has_one_slack: bool = False
+    problem_class = GraphProblem
+
+    def soft_family(self, threads: int) -> GraphRows:
+        return GraphRows(self.data, self.layout.model, self._rows_of, threads, source=self)
+
+    def hard_families(self) -> list[HardFamily]:
+        return self.options.hard_families(self.layout.model)
+
+    def _rows_of(self, batch: Batch) -> BatchRows:
+        options, model, space = self.options, self.layout.model, self.layout.kernel_space
+        truth, first = self.truth[batch.nodes], batch.samples.start
+        if options.constraint == "strictly_trivial":
+            first_edge = self.data.edge_start[first] * (model.n_potentials > 0)
+            return StrictlyTrivial(batch, truth, int(2 * first_edge * model.n_labels))
+        by_kernel = space is not None and space.matrix is not None
+        if options.rescaling == "slack":
+            scaled = LossScaled(batch.graphs, truth, self.cost, first)
+            return SlackRescaled(batch, truth, self.cost, scaled, False, by_kernel)
+        oracle = oracle_class(options.oracle).for_training(options.relaxed)(batch.graphs, first)
+        return Margin(batch, truth, self.cost, oracle, options.relaxed, by_kernel)
+
+    def digest(self) -> str:
+        # Checkpoints hold this digest, so what goes into it must never change.
+        own, space = self.options, self.layout.kernel_space
+        options = own.constraint, own.relaxed, own.regularise_potentials, own.rescaling
+        text = repr((self.layout.model, *options, self.has_one_slack)).encode()
+        support = space.support if space else 0
+        return self.data.fingerprint(self.truth, self.cost, np.frombuffer(text, np.uint8), support)
+
+    def release(self) -> None:
+        space = self.layout.kernel_space
+        if space is not None and space.matrix is not None:
+            space.matrix.forget()
+
+    def truth_of(self, example: int) -> IntArray:
+        return self.truth[slice(*self.data.node_start[example : example + 2])]
+
+    def rival_of(self, rows: Rows, row: int) -> sparse.csr_array:
+        return rows.rival[[row]]

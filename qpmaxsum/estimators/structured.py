@@ -1,0 +1,217 @@
+"""The structured SVM on any output space."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from qpmaxsum._arrays import BoolArray, FloatArray
+from qpmaxsum._clock import check_deadline
+from qpmaxsum.estimators.base import BaseSVM
+from qpmaxsum.estimators.fitted import Recorded
+from qpmaxsum.estimators.layouts import FlatLayout, Layout
+from qpmaxsum.estimators.model import Score
+from qpmaxsum.estimators.training_set import TrainingSet, example_weights
+from qpmaxsum.families.output_rows import OutputRows, naming
+from qpmaxsum.families.structure import OutputSpace, Structure, check_feature_count
+from qpmaxsum.qp.rows import Rows
+from qpmaxsum.qp.space import RowSpace
+from qpmaxsum.solvers.threads import map_in_threads
+
+# How many stored rows have their loss computed again before another fit takes them over.
+_CHECKED_ROWS = 20
+
+
+class StructuredSVM(BaseSVM):
+    """Minimise ½‖w‖² + C Σ_j max_y [L(y^j, y) + ⟨w, Ψ(x^j, y) − Ψ(x^j, y^j)⟩] over your outputs y.
+
+    X is a list of inputs, which may be any objects, and y has the true output of each.
+
+    Args:
+        structure: A `CvxpyStructure` or a `CallbackStructure`. It defines the outputs, their
+            features Ψ and their loss L.
+        C: The price of each example's slack.
+        solver: The master: "auto", "native", a cvxpy solver, "HIGHS-WARM", "OSQP-WARM", or a
+            function from a `formulations.Model` to its `Result`.
+        relaxed: Whether training takes the maximum over the LP relaxation of a `CvxpyStructure`.
+            Prediction still solves the integer program.
+        regulariser: A function from the cvxpy vector w to a convex expression, in place of ½‖w‖².
+        slack: "linear", or "squared" for C Σ_j ξ_j².
+        extra_constraints: A function from w to a list of convex cvxpy constraints.
+        n_jobs: Threads that call the structure. With several, your functions must allow that.
+
+    The other arguments and the certificate are those of `MaxSumSVM`. An `argmax` that is not exact
+    and gives no bound ends with the status "no_upper_bound", and an infinite `objective_`.
+
+    Attributes:
+        coef_: The weights w.
+    """
+
+    coef_ = Recorded()
+    _loose_oracle_advice = "The bounds that argmax gives are too far above its outputs' values."
+
+    def __init__(
+        self,
+        structure: Structure,
+        C: float = 1.0,
+        solver: str | Callable[[Any], Any] = "auto",
+        relaxed: bool = False,
+        regulariser: Callable[[Any], Any] | None = None,
+        slack: str = "linear",
+        extra_constraints: Callable[[Any], Any] | None = None,
+        *,
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int | str = "auto",
+        random_state: Any = 0,
+        solver_options: dict[str, Any] | None = None,
+    ) -> None:
+        self.structure = structure
+        self.C = C
+        self.solver = solver
+        self.relaxed = relaxed
+        self.regulariser = regulariser
+        self.slack = slack
+        self.extra_constraints = extra_constraints
+        self.tol = tol
+        self.max_iter = max_iter
+        self.time_limit = time_limit
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.solver_options = solver_options
+
+    def predict(self, X: Iterable[Any]) -> list[Any]:
+        """Each input's output of highest ⟨w, Ψ⟩.
+
+        Warns:
+            OpenGapWarning: If some output is not proved to be the best.
+        """
+        return self._predictions(X)
+
+    def score(self, X: Iterable[Any], y: Iterable[Any] | None = None) -> float:
+        """Minus the mean loss of the predictions, so that higher is better."""
+        return self._mean_score(X, y)
+
+    @property
+    def extra_duals_(self) -> list[Any]:
+        """The multiplier of each of `extra_constraints` in the last round, with cvxpy's signs."""
+        return list(self.working_set_.extra_duals)
+
+    @property
+    def _structure(self) -> Structure:
+        structure = self._option("structure")
+        if not isinstance(structure, Structure):
+            raise ValueError(
+                "structure must be a CvxpyStructure or a CallbackStructure, "
+                f"not a {type(structure).__name__}"
+            )
+        return structure
+
+    @property
+    def _oracle_name(self) -> str:
+        return "argmax"
+
+    def _read(self, X: Any, y: Any, sample_weight: FloatArray | None) -> TrainingSet:
+        inputs, truths = _paired(X, y)
+        with naming(0):
+            first = self._structure._space(inputs[0], truths[0], bool(self.relaxed))
+        layout, weights = FlatLayout(first.n_weights), example_weights(sample_weight, len(inputs))
+        examples = list(zip(inputs, truths, strict=True))
+        return StructuredTrainingSet(
+            layout, weights, self._structure, bool(self.relaxed), examples, [first]
+        )
+
+    def _objective(self, training: TrainingSet) -> dict[str, Any]:
+        functions = {name: self._option(name) for name in ("regulariser", "extra_constraints")}
+        return {**functions, "slack": self.slack}
+
+    def _layout_for(self, weights: FloatArray) -> Layout:
+        return self._posed or FlatLayout(weights.size)
+
+    def _predict(self, X: Any) -> tuple[list[Any], BoolArray]:
+        weights, structure, inputs = self._record.coef, self._structure, _listed("X", X)
+
+        def predict_one(example: int) -> tuple[Any, bool]:
+            with naming(example):
+                return structure._predict(inputs[example], np.array(weights, dtype=float))
+
+        found = map_in_threads(predict_one, range(len(inputs)), self._threads)
+        return [output for output, _ in found], np.array([proved for _, proved in found], bool)
+
+    def _score(self, X: Any, y: Any) -> Score:
+        (inputs, truths), losses = _paired(X, y), []
+        predicted, proved = self._predict(inputs)
+        for example, parts in enumerate(zip(inputs, truths, predicted, strict=True)):
+            with naming(example):
+                losses.append(self._structure._loss(*parts))
+        return Score(0.0 - float(np.mean(losses)), len(losses), proved)
+
+
+@dataclass(frozen=True)
+class StructuredTrainingSet(TrainingSet):
+    """Compiling an example takes time, so all but the first are compiled under the fit's clock."""
+
+    layout: FlatLayout
+    example_weights: FloatArray
+    structure: Structure
+    relaxed: bool
+    examples: list[tuple[Any, Any]]
+    _spaces: list[OutputSpace] = field(repr=False)
+
+    def spaces(self, deadline: float = np.inf) -> Sequence[OutputSpace]:
+        for example in range(len(self._spaces), len(self.examples)):
+            check_deadline(deadline)
+            with naming(example):
+                space = self.structure._space(*self.examples[example], self.relaxed)
+                check_feature_count(space.n_weights, self.layout.n_weights)
+            self._spaces.append(space)
+        return self._spaces
+
+    def prepare(self) -> None:
+        self.spaces()
+
+    def soft_family(self, threads: int) -> OutputRows:
+        space = RowSpace(self.layout.n_weights, source=self)
+        return OutputRows(self.spaces, space, self.structure.is_costly, threads)
+
+    def digest(self) -> str:
+        parts = [bytes([self.relaxed]), *(space.digest() for space in self.spaces())]
+        return hashlib.sha256(b"".join(parts)).hexdigest()
+
+    def adopt(self, rows: Rows, source: TrainingSet | None = None) -> bool:
+        """A digest cannot cover the user's functions. Another loss shows in the stored outputs."""
+        if isinstance(source, StructuredTrainingSet):
+            return source.structure is self.structure
+        if rows.output is None or self.relaxed:
+            return True
+        known = [row for row, output in enumerate(rows.output) if output is not None]
+        for row in known[:: len(known) // _CHECKED_ROWS + 1]:
+            with naming(rows.example[row]):
+                x, truth = self.examples[rows.example[row]]
+                loss = self.structure._loss(x, truth, rows.output[row])
+            if not np.isclose(loss, rows.b[row], rtol=1e-6, atol=1e-9 * np.abs(rows.b).max()):
+                return False
+        return True
+
+
+def _listed(name: str, items: Any) -> list[Any]:
+    """A data frame's items are its rows, as in scikit-learn."""
+    if isinstance(items, str | bytes | dict) or not np.iterable(items):
+        raise ValueError(f"{name} must be a list of examples, not a {type(items).__name__}")
+    return list(np.asarray(items) if hasattr(items, "columns") else items)
+
+
+def _paired(X: Any, y: Any) -> tuple[list[Any], list[Any]]:
+    inputs, truths = _listed("X", X), _listed("y", y)
+    if not inputs:
+        raise ValueError("X has no examples")
+    if len(truths) != len(inputs):
+        raise ValueError(f"X has {len(inputs)} examples but y has {len(truths)} outputs")
+    return inputs, truths

@@ -1,0 +1,1 @@
+"""Other ways to learn: first-order methods, perceptrons, online steps and likelihoods."""

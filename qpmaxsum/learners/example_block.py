@@ -1,0 +1,221 @@
+"""One example at a time, for the learners that step after each.
+
+A row (b, z) of an example is held as one short vector: b, then z's coefficients on the example's
+unary qualities, then those on the tables' parameters. Mixing rows is then plain arithmetic.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from qpmaxsum._arrays import FloatArray, IntArray, offsets
+from qpmaxsum._clock import check_deadline, in_time
+from qpmaxsum._compiled import compiled
+from qpmaxsum._ragged import Ragged, add_row, dot_row
+from qpmaxsum.families.graph_rows import GraphProblem
+from qpmaxsum.families.margin import Margin
+from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.answers import Answers
+from qpmaxsum.maxsum.mixture import Mixture
+from qpmaxsum.oracles.tree import Tree, cycle_counts
+from qpmaxsum.qp.rows import Rows
+
+_ONE = np.ones(1, dtype=bool)
+
+
+class ExampleBlock:
+    """A margin family of one example, with the algebra of its rows."""
+
+    def __init__(
+        self, margin: Margin, C: float, is_forest: bool, blank: FloatArray, deadline: float
+    ) -> None:
+        self.margin, self.C, self.graph = margin, C, margin.batch.graphs
+        self.loss, model = margin.loss, margin.batch.parametrisation
+        self._model, self._blank, self._deadline = model, blank, deadline
+        self._features = Ragged.of(margin.batch.features)
+        self._nodes, self._tables = slice(1, 1 + len(self.loss)), slice(1 + len(self.loss), None)
+        self.size = 1 + len(self.loss) + model.n_pairwise
+        self._is_plain = model.pairwise == "full"
+        self._tree = Tree(self.graph) if is_forest and margin.is_trusted else None
+        self._answers = Answers(margin.truth.copy(), np.empty(1), np.empty(1))
+
+    def slope(self, weights: FloatArray) -> FloatArray:
+        """The vector whose product with a row is that row's violation b − ⟨w, z⟩."""
+        slope = np.empty(self.size)
+        _fill_slope(self._features, self._model.outputs, len(self._blank), weights, slope)
+        return slope
+
+    def qualities(self, slope: FloatArray, augmented: bool = True) -> tuple[FloatArray, FloatArray]:
+        """The oracle's `unary` and `tables` at the weights of `slope`, by default with the loss."""
+        unary, tables = augmented * self.loss - slope[self._nodes], -slope[self._tables]
+        return unary, self._model.untied_tables(tables)
+
+    def rival(self, slope: FloatArray, augmented: bool = True) -> FloatArray:
+        """The row of the oracle's answer."""
+        qualities = self.qualities(slope, augmented)
+        if self._tree is not None:
+            self._tree.fill(*qualities, _ONE, self._answers, np.inf)
+            return self._labeling_row(self._answers.labels, len(qualities[1]))
+        answers = self.margin.oracle.solve(*qualities, self._deadline)
+        check_deadline(self._deadline)
+        if self.margin.relaxed and answers.marginals is not None:
+            return self.row(*polytope.summed_by_table(self.graph, answers.marginals))
+        return self._labeling_row(answers.labels, len(qualities[1]))
+
+    def row(self, nodes: FloatArray, tables: FloatArray) -> FloatArray:
+        """The row of marginals that are laid out like `unary` and `tables`."""
+        row = np.concatenate([[self.loss @ nodes], -nodes, -tables])
+        row[1 + self.margin.true_labels] += 1
+        np.add.at(row[self._tables], *self.margin.true_pairs)
+        return self._in_parameters(row)
+
+    def _labeling_row(self, labels: IntArray, n_entries: int) -> FloatArray:
+        row, graph = np.zeros(self._tables.start + n_entries), self.graph
+        _fill_row(
+            graph.edges, graph.edge_table, graph.mixture, self.margin.truth, labels, self.loss, row
+        )
+        return self._in_parameters(row)
+
+    def _in_parameters(self, row: FloatArray) -> FloatArray:
+        if self._is_plain:
+            return row
+        return np.append(row[: self._tables.start], self._model.tied_tables(row[self._tables]))
+
+    def norm(self, row: FloatArray) -> float:
+        """‖z‖²."""
+        return _squared_norm(self._features, self._model.outputs, row, self._blank)
+
+    def add(self, row: FloatArray, step: float, weights: FloatArray) -> None:
+        """w += step·z."""
+        _add(self._features, self._model.outputs, len(self._blank), row, step, weights)
+
+
+class ExampleBlocks(list[ExampleBlock]):
+    """All of a problem's examples. Making or using them raises TimeoutError at the deadline."""
+
+    def __init__(self, problem: GraphProblem, deadline: float = np.inf) -> None:
+        self._model, self._deadline = problem.model, deadline
+        blank, C = np.zeros(problem.model.n_features), problem.objective.C.tolist()
+        for margin in problem.margins:
+            forests = (cycle_counts(margin.batch.graphs) == 0).tolist()
+            for j, is_forest in in_time(enumerate(forests, margin.batch.samples.start), deadline):
+                self.append(
+                    ExampleBlock(problem.margin_of(j, j + 1), C[j], is_forest, blank, deadline)
+                )
+
+    def shuffled(self, random: np.random.Generator) -> Iterator[tuple[int, ExampleBlock]]:
+        """One pass."""
+        for j in in_time(random.permutation(len(self)).tolist(), self._deadline):
+            yield j, self[j]
+
+    def as_rows(self, rows: Sequence[FloatArray]) -> Rows:
+        """One row for each example, for a working set."""
+        nodes = _stacked([row[each._nodes] for each, row in zip(self, rows, strict=True)])
+        check_deadline(self._deadline)
+        tables = _stacked([row[each._tables] for each, row in zip(self, rows, strict=True)])
+        shifted = tables.data, tables.indices + np.int32(self._model.n_unary), tables.indptr
+        direct = sparse.csr_array(shifted, shape=(len(rows), self._model.size))
+        b = np.array([row[0] for row in rows])
+        plain = Rows.of(direct, b, np.arange(len(rows)))
+        return Rows(**vars(plain) | {"factored": nodes, "rival": (-nodes).maximum(0)})
+
+
+def _stacked(vectors: list[FloatArray]) -> sparse.csr_array:
+    start, values = offsets(list(map(len, vectors))), np.concatenate(vectors)
+    kept = np.flatnonzero(values != 0)
+    row_start = np.searchsorted(kept, start)
+    columns = kept - np.repeat(start[:-1], np.diff(row_start))
+    return Ragged(row_start, columns.astype(np.uint32), values[kept]).to_csr(np.diff(start).max())
+
+
+@compiled
+def _fill_slope(
+    features: Ragged, outputs: int, n_features: int, weights: FloatArray, slope: FloatArray
+) -> None:
+    slope[0], n_rows = 1.0, len(features.start) - 1
+    for output in range(outputs):
+        vector = weights[output * n_features :]
+        for row in range(n_rows):
+            slope[1 + row * outputs + output] = -dot_row(features, row, vector)
+    tables, table_weights = slope[1 + n_rows * outputs :], weights[outputs * n_features :]
+    for index in range(len(tables)):
+        tables[index] = -table_weights[index]
+
+
+@compiled
+def _fill_row(
+    edges: IntArray,
+    edge_table: IntArray,
+    mixture: Mixture | None,
+    truth: IntArray,
+    labels: IntArray,
+    loss: FloatArray,
+    row: FloatArray,
+) -> None:
+    size = len(loss) // len(truth)
+    for node in range(len(truth)):
+        row[0] += loss[node * size + labels[node]]
+        row[1 + node * size + truth[node]] += 1
+        row[1 + node * size + labels[node]] -= 1
+    tables = row[1 + len(loss) :]
+    for edge in range(len(edges)):
+        first, second, table = edges[edge, 0], edges[edge, 1], edge_table[edge]
+        true, used = truth[first] * size + truth[second], labels[first] * size + labels[second]
+        if true == used:
+            continue
+        if mixture is None:
+            tables[table * size * size + true] += 1
+            tables[table * size * size + used] -= 1
+        else:
+            for term in range(mixture.start[table], mixture.start[table + 1]):
+                tables[mixture.source[term] * size * size + true] += mixture.weight[term]
+                tables[mixture.source[term] * size * size + used] -= mixture.weight[term]
+
+
+@compiled
+def _squared_norm(features: Ragged, outputs: int, row: FloatArray, blank: FloatArray) -> float:
+    """`blank` holds one output's part of z for a moment."""
+    total, n_rows = 0.0, len(features.start) - 1
+    for output in range(outputs):
+        coefficients = row[1 + output : 1 + n_rows * outputs : outputs]
+        for source in range(n_rows):
+            if coefficients[source] != 0:
+                add_row(features, source, coefficients[source], blank)
+        for source in range(n_rows):
+            if coefficients[source] != 0:
+                total += coefficients[source] * dot_row(features, source, blank)
+        for source in range(n_rows):
+            if coefficients[source] != 0:
+                add_row(features, source, -coefficients[source], blank)
+    tables = row[1 + n_rows * outputs :]
+    for index in range(len(tables)):
+        total += tables[index] * tables[index]
+    return max(total, 0.0)
+
+
+@compiled
+def _add(
+    features: Ragged,
+    outputs: int,
+    n_features: int,
+    row: FloatArray,
+    step: float,
+    weights: FloatArray,
+) -> None:
+    n_rows = len(features.start) - 1
+    for source in range(n_rows):
+        for output in range(outputs):
+            coefficient = row[1 + source * outputs + output]
+            if coefficient != 0:
+                add_row(features, source, step * coefficient, weights[output * n_features :])
+    tables, table_weights = row[1 + n_rows * outputs :], weights[outputs * n_features :]
+    for index in range(len(tables)):
+        table_weights[index] += step * tables[index]
+
+
+def line_search(gain: float, curvature: float, longest: float) -> float:
+    """The step in [0, longest] that maximises step·gain − ½ step²·curvature."""
+    if gain <= 0:
+        return 0.0
+    return longest if curvature * longest <= gain else gain / curvature

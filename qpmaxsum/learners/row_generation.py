@@ -1,0 +1,45 @@
+"""Deciding whether data are consistent: the margin-1 LP, with its rows added as they are needed."""
+
+import warnings
+from typing import NamedTuple
+
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum._clock import now
+from qpmaxsum.families.graph_rows import GraphProblem
+from qpmaxsum.formulations.svm import margin_lp
+from qpmaxsum.solvers.call import time_limit_options
+from qpmaxsum.solvers.model import Model, SolverWarning
+
+
+class Verdict(NamedTuple):
+    """`is_consistent` is None if a limit or the solver left it open."""
+
+    is_consistent: bool | None
+    weights: FloatArray | None
+    model: Model
+    rounds: int
+
+
+def decide(
+    problem: GraphProblem, written_out: bool, largest_loss: float, max_rounds: int, deadline: float
+) -> Verdict:
+    """The oracles must be exact. No weights are accepted until they have checked them."""
+    rows = problem.all_rows() if written_out else problem.initial_rows()
+    for number in range(1, max_rounds + 1):
+        model = margin_lp(rows)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SolverWarning)
+            result = model.solve("HIGHS", **time_limit_options("HIGHS", deadline))
+        if result.status.startswith("infeasible"):
+            return Verdict(False, None, model, number)
+        if not result.primal or now() > deadline:
+            break
+        # So enlarged, the kept rows lead by more than any loss. A row that is found must be new.
+        weights = 2 * largest_loss * result.primal["weights"]
+        found, slacks = problem.separate(weights)
+        if found.is_zero.all():
+            if slacks.max() >= 1:
+                break
+            return Verdict(True, weights, model, number)
+        rows = rows.with_rows(found)
+    return Verdict(None, None, model, number)

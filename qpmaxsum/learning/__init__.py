@@ -1,1 +1,0 @@
-"""The cutting-plane driver and its masters."""

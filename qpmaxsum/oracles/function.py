@@ -1,0 +1,76 @@
+"""A user's function as an oracle."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from qpmaxsum._arrays import BoolArray, FloatArray
+from qpmaxsum._bounded import Bounded
+from qpmaxsum._checks import function_name
+from qpmaxsum._clock import check_deadline
+from qpmaxsum.maxsum.answers import Answers, gap_tolerances
+from qpmaxsum.maxsum.problem import MaxSumProblem
+from qpmaxsum.oracles.base import Oracle
+
+_ROUNDING = 1e-12
+
+
+class FunctionOracle(Oracle):
+    """The function gets a `MaxSumProblem`, and returns its labels, or `Bounded` labels.
+
+    Labels alone prove nothing, so their bound is the height.
+    """
+
+    is_trusted = False
+    function: ClassVar[Any]
+
+    @classmethod
+    def of(cls, function: Callable[[MaxSumProblem], Any]) -> type["FunctionOracle"]:
+        name = function_name(function)
+        return type(name, (cls,), {"name": name, "function": staticmethod(function)})
+
+    def fill(
+        self,
+        unary: FloatArray,
+        tables: FloatArray,
+        chosen: BoolArray,
+        answers: Answers,
+        deadline: float,
+    ) -> None:
+        for graph, nodes, (graphs, own_unary, own_tables) in self.singly(unary, tables, chosen):
+            if graph:
+                check_deadline(deadline)
+            problem = MaxSumProblem._from_flat(graphs, own_unary.copy(), own_tables)
+            where = "" if self.first_sample is None else f"sample {self.first_sample + graph}: "
+            own = answer_of(self.function, problem, where)
+            answers.labels[nodes], answers.upper_bounds[graph] = own.labels, own.upper_bounds[0]
+
+
+def answer_of(
+    function: Callable[[MaxSumProblem], Any], problem: MaxSumProblem, where: str = ""
+) -> Answers:
+    """The function's checked answer. A `Solution` counts as `Bounded`."""
+    answer, subject = function(problem), f"{where}oracle {function_name(function)!r}"
+    if hasattr(answer, "labels") and hasattr(answer, "upper_bound"):
+        answer = Bounded(answer.labels, answer.upper_bound)
+    given = answer.output if isinstance(answer, Bounded) else answer
+    try:
+        if np.asarray(given).dtype.kind not in "biuf":
+            raise ValueError(f"it gave a {type(given).__name__}")
+        labels = problem._checked_labels(np.ravel(given))
+    except ValueError as error:
+        raise ValueError(f"{subject} must return labels, or Bounded labels: {error}") from None
+    value, bound = problem.quality(labels), problem.height()
+    if isinstance(answer, Bounded):
+        bound = min(float(answer.upper_bound), bound)
+    if bound < value:
+        graphs, unary, tables = problem._flat
+        allowance = gap_tolerances(graphs, unary, tables, labels, np.array([value]))[
+            0
+        ] + _ROUNDING * abs(value)
+        if value - bound > allowance:
+            raise ValueError(
+                f"{subject} gave the upper bound {bound:.10g}, but its labels score {value:.10g}"
+            )
+    return Answers(labels, np.array([value]), np.array([max(bound, value)]))

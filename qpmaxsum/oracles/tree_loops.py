@@ -1,0 +1,84 @@
+"""Compiled loops of the tree oracle."""
+
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
+from qpmaxsum._compiled import compiled
+from qpmaxsum._ragged import argmax
+from qpmaxsum.maxsum.access import add_to, at_node, max_product, max_product_at, neighbour, pencil
+from qpmaxsum.maxsum.graphs import Graphs, Incidence
+from qpmaxsum.maxsum.mixture import Mixture, mix, mixed_entry
+
+ROOT, UNSEEN = -1, -2
+
+
+@compiled
+def root_forests(
+    graphs: Graphs, incidence: Incidence, order: IntArray, parent_end: IntArray
+) -> None:
+    """List each graph's nodes, parents first, and give each node its end of its parent's edge.
+
+    A root is its tree's last node. Messages on a chain then run along the edges' direction,
+    which is the faster one.
+    """
+    for node in range(len(order)):
+        parent_end[node] = UNSEEN
+    visited = listed = 0
+    for graph in range(len(graphs.node_start) - 1):
+        for root in range(graphs.node_start[graph + 1] - 1, graphs.node_start[graph] - 1, -1):
+            if parent_end[root] == UNSEEN:
+                parent_end[root], order[listed] = ROOT, root
+                listed += 1
+            while visited < listed:
+                node = order[visited]
+                visited += 1
+                for end in incidence.ends[incidence.start[node] : incidence.start[node + 1]]:
+                    child = neighbour(graphs, end)
+                    if parent_end[child] == UNSEEN:
+                        parent_end[child], order[listed] = end ^ 1, child
+                        listed += 1
+
+
+@compiled
+def decode_forests(
+    graphs: Graphs,
+    mixture: Mixture | None,
+    order: IntArray,
+    parent_end: IntArray,
+    beliefs: FloatArray,
+    tables: FloatArray,
+    chosen: BoolArray,
+    scratch: FloatArray,
+    labels: IntArray,
+) -> None:
+    """Pass maxima up to the roots, then label each node given its parent, which settles ties.
+
+    `beliefs` starts as q. After the upward pass it holds the best quality of each node's subtree.
+    `scratch` has room for a message, and then for one table of the `mixture`.
+    """
+    for graph in range(len(chosen)):
+        if not chosen[graph]:
+            continue
+        nodes = order[graphs.node_start[graph] : graphs.node_start[graph + 1]]
+        for node in nodes[::-1]:
+            end = parent_end[node]
+            if end != ROOT:
+                parent = at_node(graphs, beliefs, neighbour(graphs, end))
+                belief, message = at_node(graphs, beliefs, node), scratch[: len(parent)]
+                if mixture is None:
+                    max_product(graphs, tables, end, belief, message)
+                else:
+                    mix(mixture, tables, graphs.edge_table[end >> 1], scratch[len(parent) :])
+                    max_product_at(scratch, len(parent), end, belief, message)
+                add_to(parent, message)
+        for node in nodes:
+            end, belief = parent_end[node], at_node(graphs, beliefs, node)
+            if end != ROOT:
+                given = labels[neighbour(graphs, end)]
+                if mixture is None:
+                    add_to(belief, pencil(graphs, tables, end ^ 1, given))
+                else:
+                    table = graphs.edge_table[end >> 1]
+                    width = graphs.table_width[table]
+                    for label in range(len(belief)):
+                        place = given * width + label if end & 1 else label * width + given
+                        belief[label] += mixed_entry(mixture, tables, table, place)
+            labels[node] = argmax(belief)

@@ -1,0 +1,1 @@
+"""The one QP [26], which knows no graphs: rows, regularisers, the driver, and its masters."""

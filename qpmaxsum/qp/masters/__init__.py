@@ -1,0 +1,1 @@
+"""Solvers of the QP on a working set."""

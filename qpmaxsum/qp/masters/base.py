@@ -1,0 +1,48 @@
+"""What the driver asks of the solver of its restricted QP."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum.qp.objective import Objective
+from qpmaxsum.qp.working_set import WorkingSet
+
+
+class Solved(NamedTuple):
+    """The rows at new, feasible multipliers; the weights; and any cvxpy model solved."""
+
+    working_set: WorkingSet
+    weights: FloatArray
+    model: Any = None
+
+
+class Master(ABC):
+    """A solver of one run's working sets, which may keep its work from one to the next.
+
+    Attributes:
+        name: What `solver_` reports.
+        patience: For how many rounds an idle row is worth keeping.
+    """
+
+    name: str
+    patience: int
+
+    @abstractmethod
+    def objection(self, objective: Objective) -> str | None:
+        """Why it cannot minimise this objective, and what to use instead. None if it can."""
+
+    @abstractmethod
+    def solve(self, working_set: WorkingSet, accuracy: float, deadline: float) -> Solved:
+        """Aim at a duality gap of `accuracy`. The driver trusts neither part of the answer."""
+
+
+class DualAscent(Master, ABC):
+    """A master that moves the multipliers, and takes w = Σ α z."""
+
+    name = "native"
+
+    def objection(self, objective: Objective) -> str | None:
+        if objective.regulariser.is_plain_norm:
+            return None
+        option = objective.regulariser.option
+        return f"{option} would need a cvxpy solver, not solver='native': use solver='auto'"

@@ -1,0 +1,93 @@
+"""From the name of a master, or a function, to the master."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from qpmaxsum._checks import generator
+from qpmaxsum.qp.masters.augmented_lagrangian import AugmentedLagrangianMaster
+from qpmaxsum.qp.masters.base import DualAscent, Master, Solved
+from qpmaxsum.qp.masters.native import NativeMaster
+from qpmaxsum.qp.problem import LearningProblem
+from qpmaxsum.qp.working_set import WorkingSet
+
+# An interior-point step costs about examples × weights², as a round keeps a few rows of each.
+_QUICK_WORK, _BEARABLE_WORK, _BEARABLE_EXAMPLES = 1e6, 1e9, 50_000
+_BEARABLE_WEIGHTS_WITH_MANY_ROWS = 1000
+
+
+def choose_master(
+    problem: LearningProblem,
+    master: str | Callable[[Any], Any],
+    options: Mapping[str, Any] | None,
+    random_state: Any,
+) -> Master:
+    """Raises ValueError if the master is unknown, or cannot take the problem."""
+    name = master.lower() if isinstance(master, str) else None
+    if options and (name == "native" or callable(master)):
+        shown = "solver='native'" if name else "a function"
+        raise ValueError(
+            f"solver_options would need a cvxpy solver, not {shown}: use solver='auto'"
+        )
+    if name == "auto":
+        chosen = _automatic(problem, options, _native(problem, random_state))
+    else:
+        chosen = _native(problem, random_state) if name == "native" else _explicit(master, options)
+    if objection := chosen.objection(problem.objective):
+        raise ValueError(objection)
+    return chosen
+
+
+def _native(
+    problem: LearningProblem, random_state: Any
+) -> NativeMaster | AugmentedLagrangianMaster:
+    takes_many = any(family.has_many_rows for family in problem.soft) and not problem.hard
+    return (AugmentedLagrangianMaster if takes_many else NativeMaster)(generator(random_state))
+
+
+def _automatic(problem: LearningProblem, options: Mapping[str, Any] | None, native: Any) -> Master:
+    """docs/training.md has these cases as a table."""
+    regulariser, work = problem.objective.regulariser, problem.n_examples * problem.n_weights**2
+    if not regulariser.has_explicit_weights:
+        return native
+    if options or native.objection(problem.objective):
+        return _explicit(regulariser.default_solver, options)
+    if isinstance(native, AugmentedLagrangianMaster):
+        is_bearable = problem.n_weights <= _BEARABLE_WEIGHTS_WITH_MANY_ROWS
+    elif work <= _QUICK_WORK and any(family.is_costly for family in problem.soft):
+        return _explicit("CLARABEL", None)
+    else:
+        is_bearable = problem.n_examples <= _BEARABLE_EXAMPLES and work <= _BEARABLE_WORK
+    return NativeThenClarabel(native) if is_bearable else native
+
+
+class NativeThenClarabel(DualAscent):
+    """Coordinate ascent, unless the QP turns out too ill-conditioned for it."""
+
+    def __init__(self, native: NativeMaster | AugmentedLagrangianMaster) -> None:
+        self._native, self.patience = native, native.patience
+        self._current: Master = native
+
+    def solve(self, working_set: WorkingSet, accuracy: float, deadline: float) -> Solved:
+        if self._current is self._native and self._native.is_struggling:
+            self._current = _explicit("CLARABEL", None)
+        self.name = self._current.name
+        solved = self._current.solve(working_set, accuracy, deadline)
+        self.patience = self._current.patience
+        return solved
+
+
+def _explicit(master: object, options: Mapping[str, Any] | None) -> Master:
+    # A native fit never pays for importing cvxpy.
+    from qpmaxsum.qp.masters.explicit import FunctionMaster, SolverMaster
+    from qpmaxsum.qp.masters.warm_started import SUFFIX, WARM_SOLVERS, WarmStartedMaster
+    from qpmaxsum.solvers.call import installed_solvers
+
+    if callable(master):
+        return FunctionMaster(master)
+    name, warm = str(master).upper(), [solver + SUFFIX for solver in WARM_SOLVERS]
+    if name in warm:
+        return WarmStartedMaster(name.removesuffix(SUFFIX), options or {})
+    if name in installed_solvers():
+        return SolverMaster(name, options or {})
+    known = ", ".join(map(repr, ("auto", "native", *installed_solvers(), *warm)))
+    raise ValueError(f"solver={master!r} is not one of {known}, and it is no function")

@@ -1,0 +1,167 @@
+"""Masters that solve the explicit cvxpy model: a named solver, or a user's function."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from qpmaxsum._arrays import FloatArray, frozen
+from qpmaxsum._checks import function_name
+from qpmaxsum._clock import check_deadline
+from qpmaxsum.qp.errors import SolverFailure
+from qpmaxsum.qp.masters.base import Master, Solved
+from qpmaxsum.qp.objective import Objective
+from qpmaxsum.qp.primal import named_rows, row_multipliers, svm_primal
+from qpmaxsum.qp.working_set import WorkingSet
+from qpmaxsum.solvers.call import SOLVED, accuracy_options, call_solver
+from qpmaxsum.solvers.model import Model
+
+
+class Point(NamedTuple):
+    """Where a solver stopped, with a multiplier for each row of the working set."""
+
+    weights: FloatArray
+    multipliers: FloatArray
+    extra_duals: tuple[Any, ...] = ()
+    model: Model | None = None
+
+
+class Tightening:
+    """A solver's options at ever smaller tolerances. It never returns to a larger one."""
+
+    def __init__(
+        self,
+        solver: str,
+        options: Mapping[str, Any],
+        tolerances: tuple[float, ...] = (1e-5, 1e-7, 1e-9, 1e-11),
+    ) -> None:
+        self.solver, self._levels = solver, list[dict[str, Any]]()
+        for tolerance in tolerances:
+            if (level := {**accuracy_options(solver, tolerance), **options}) not in self._levels:
+                self._levels.append(level)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        yield self._levels[0]
+        while not self.is_tightest:
+            del self._levels[0]
+            yield self._levels[0]
+
+    @property
+    def is_tightest(self) -> bool:
+        return len(self._levels) == 1
+
+    def solving(self, model: Model, deadline: float) -> Iterator[Mapping[str, Any]]:
+        """Solve the model in place, once for each item taken, which has its multipliers by name.
+
+        Even a solver that hit its own limit may have left a point worth checking.
+        """
+        for options in self:
+            call = call_solver(model.problem, self.solver, options, deadline)
+            duals = {name: each.dual_value for name, each in model.constraints.items() if each.size}
+            if call.status in SOLVED and any(each is None for each in duals.values()):
+                raise ValueError(_without_multipliers(f"solver {self.solver}"))
+            if not _are_finite(model.variables["weights"].value, *duals.values()):
+                check_deadline(deadline)
+                raise SolverFailure(f"{self.solver} ended with status {call.status!r}")
+            yield duals
+
+
+class ModelMaster(Master):
+    """Checks ever more accurate points of the working set's QP, until one is accurate enough."""
+
+    patience, scales_always = 10, False
+
+    def objection(self, objective: Objective) -> str | None:
+        if objective.regulariser.has_explicit_weights:
+            return None
+        return "this kernel's features are implicit: use the native master, or pose it with solver="
+
+    def solve(self, working_set: WorkingSet, accuracy: float, deadline: float) -> Solved:
+        check_deadline(deadline)
+        scaled, units = working_set.in_solver_units(self.scales_always)
+        solved = None
+        try:
+            for weights, multipliers, extra_duals, model in self.points(scaled, deadline):
+                rows = working_set.with_multipliers(multipliers / units, weights, extra_duals)
+                solved = Solved(rows, weights, model)
+                if rows.primal_value(weights) - rows.lower_bound_by(deadline) <= accuracy:
+                    break
+        except SolverFailure:
+            # A tolerance that is too small for the solver must not cost the point before it.
+            if solved is None:
+                raise
+        assert solved is not None
+        return solved
+
+    @abstractmethod
+    def points(self, working_set: WorkingSet, deadline: float) -> Iterator[Point]:
+        """At least one point, or a SolverFailure."""
+
+
+class SolverMaster(ModelMaster):
+    """A cvxpy solver, whose tolerance is tightened when its answer falls short."""
+
+    def __init__(self, solver: str, options: Mapping[str, Any]) -> None:
+        self.name, self.tightening = solver, Tightening(solver, options)
+
+    def points(self, working_set: WorkingSet, deadline: float) -> Iterator[Point]:
+        model = svm_primal(working_set)
+        for duals in self.tightening.solving(model, deadline):
+            yield _point(working_set, model, model.variables["weights"].value, duals)
+
+
+class FunctionMaster(ModelMaster):
+    """A user's function from a `Model` to a `Result`, or to anything with its three attributes."""
+
+    def __init__(self, function: Callable[[Model], Any]) -> None:
+        self._function = function
+        self.name = function_name(function)
+
+    def points(self, working_set: WorkingSet, deadline: float) -> Iterator[Point]:
+        model, subject = svm_primal(working_set), f"the master {self.name!r}"
+        sizes = {
+            name: len(rows) for name, (rows, _) in named_rows(working_set).items() if len(rows)
+        }
+        result = self._function(model)
+        if not all(hasattr(result, part) for part in ("status", "primal", "dual")):
+            raise ValueError(
+                f"{subject} must return a Result, as model.solve() does, "
+                f"not a {type(result).__name__}"
+            )
+        if not result.primal:
+            raise SolverFailure(f"{subject} ended with status {result.status!r}")
+        weights, duals = result.primal.get("weights"), result.dual or {}
+        if np.shape(weights) != (working_set.space.n_weights,):
+            raise ValueError(f"{subject} must return {working_set.space.n_weights} 'weights'")
+        for name, size in sizes.items():
+            if duals.get(name) is None or np.size(duals[name]) != size:
+                raise ValueError(_without_multipliers(subject, f" for the {size} rows {name!r}"))
+        if not _are_finite(weights, *(duals[name] for name in sizes)):
+            raise SolverFailure(f"{subject} gave a point that is not finite")
+        yield _point(working_set, model, weights, duals)
+
+
+def _point(working_set: WorkingSet, model: Model, weights: Any, duals: Mapping[str, Any]) -> Point:
+    multipliers, named = row_multipliers(working_set, duals), named_rows(working_set)
+    extra = (
+        duals.get(name, np.full(each.shape, np.nan))
+        for name, each in model.constraints.items()
+        if name.startswith("extra_") and name not in named
+    )
+    copies = tuple(list(map(frozen, d)) if isinstance(d, list) else frozen(d) for d in extra)
+    return Point(np.array(weights, dtype=float), multipliers, copies, model)
+
+
+def _are_finite(*parts: Any) -> bool:
+    """A cone's multipliers come as a list of arrays."""
+    flat = (each for part in parts for each in (part if isinstance(part, list) else [part]))
+    return all(each is not None and np.isfinite(each).all() for each in flat)
+
+
+def _without_multipliers(subject: str, which: str = "") -> str:
+    return (
+        f"{subject} gives no multipliers{which}, and the lower bound is made of them: "
+        f"use another master, such as {cp.CLARABEL!r}"
+    )

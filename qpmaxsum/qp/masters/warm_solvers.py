@@ -1,0 +1,225 @@
+"""`svm_primal` in solvers that keep their work from one working set to the next.
+
+Through cvxpy, a QP with new rows is a new problem, which starts cold. Tests hold these equal to
+the cvxpy model.
+"""
+
+from collections.abc import Mapping
+from time import perf_counter
+from typing import Any, NamedTuple, Protocol
+
+import cvxpy as cp
+import highspy
+import numpy as np
+import osqp
+from scipy import sparse
+from scipy.linalg import qr
+
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, segment_argmax
+from qpmaxsum.qp.regularisers import SquaredNorm
+from qpmaxsum.qp.rows import HARD
+from qpmaxsum.qp.working_set import WorkingSet
+from qpmaxsum.solvers.call import Call
+from qpmaxsum.solvers.highs import run
+
+_TIGHT, _LEAST_PIVOT = 1e-9, 1e-5
+_OK = highspy.HighsStatus.kOk
+_OSQP_STATUSES = {
+    "solved": cp.OPTIMAL,
+    "solved inaccurate": cp.OPTIMAL_INACCURATE,
+    "maximum iterations reached": cp.USER_LIMIT,
+    "run time limit reached": cp.USER_LIMIT,
+}
+_HIGHS_STATUSES = {
+    "kOptimal": cp.OPTIMAL,
+    "kIterationLimit": cp.USER_LIMIT,
+    "kTimeLimit": cp.USER_LIMIT,
+}
+
+
+class Stop(NamedTuple):
+    """Where a solver stopped, with a multiplier for each row of the working set."""
+
+    call: Call
+    weights: FloatArray
+    multipliers: FloatArray
+
+
+class WarmSolver(Protocol):
+    def solve(self, working_set: WorkingSet, options: Mapping[str, Any]) -> Stop:
+        """Solve a working set of the same run as the last. `options` are as cvxpy takes them."""
+
+
+def can_start_warm(working_set: WorkingSet) -> bool:
+    return isinstance(working_set.objective.regulariser, SquaredNorm)
+
+
+def _matrix(working_set: WorkingSet) -> sparse.csr_array:
+    """The rows over (w, ξ), each at least its b."""
+    example = working_set.example
+    soft = np.flatnonzero(example != HARD)
+    shape = len(example), len(working_set.C)
+    slack = sparse.csr_array((np.ones(len(soft)), (soft, example[soft])), shape)
+    return sparse.hstack([working_set.z, slack], format="csr")
+
+
+def _objective(working_set: WorkingSet) -> tuple[sparse.csc_array, FloatArray]:
+    """The Hessian and the linear costs over (w, ξ)."""
+    objective, n_weights = working_set.objective, working_set.space.n_weights
+    assert isinstance(objective.regulariser, SquaredNorm)
+    in_norm = np.arange(n_weights) < n_weights - objective.regulariser.n_free
+    curvatures = np.concatenate([in_norm, 2 * objective.C * objective.is_squared])
+    hessian = sparse.csc_array(sparse.diags_array(curvatures))
+    return hessian, np.concatenate([np.zeros(n_weights), objective.C * (not objective.is_squared)])
+
+
+class WarmOSQP:
+    """OSQP cannot add rows, so it is set up anew, at the last point and the last step size ρ."""
+
+    def __init__(self) -> None:
+        self._last: tuple[IntArray, FloatArray, FloatArray, float] | None = None
+
+    def solve(self, working_set: WorkingSet, options: Mapping[str, Any]) -> Stop:
+        started = perf_counter()
+        hessian, costs = _objective(working_set)
+        hessian, matrix = (_for_osqp(part) for part in (hessian, _matrix(working_set)))
+        # Polishing is cvxpy's default too.
+        settings = {"verbose": False, "polishing": True, **options}
+        prepared, solver = perf_counter(), osqp.OSQP()
+        if self._last is not None:
+            keys, x, y, rho = self._last
+            settings = {"rho": rho, **settings}
+        lower = np.array(working_set.b)
+        solver.setup(hessian, costs, matrix, lower, np.full(len(lower), np.inf), **settings)
+        if self._last is not None:
+            solver.warm_start(x=x, y=np.append(y, 0.0)[working_set.positions_in(keys)])
+        found = solver.solve(raise_error=False)
+        if found.info.status == "interrupted":
+            raise KeyboardInterrupt
+        status = _OSQP_STATUSES.get(found.info.status, cp.SOLVER_ERROR)
+        x, y = np.array(found.x, dtype=float), np.array(found.y, dtype=float)
+        usable = status != cp.SOLVER_ERROR
+        self._last = (working_set.keys, x, y, found.info.rho_estimate) if usable else None
+        call = Call(status, prepared - started, perf_counter() - prepared, found.info.iter)
+        return Stop(call, x[: working_set.space.n_weights], -y)
+
+
+def _for_osqp(matrix: sparse.sparray) -> sparse.csc_matrix:
+    by_column = sparse.csc_array(matrix)
+    indices = by_column.indices.astype(np.int32), by_column.indptr.astype(np.int32)
+    return sparse.csc_matrix((by_column.data, *indices), by_column.shape)
+
+
+class WarmHighs:
+    """One highspy model, whose rows are deleted and added, started from the last active set."""
+
+    def __init__(self) -> None:
+        self._highs: Any = None
+        self._keys = np.empty(0, dtype=np.int64)
+        self._prices: FloatArray | float = np.nan
+
+    def solve(self, working_set: WorkingSet, options: Mapping[str, Any]) -> Stop:
+        started = perf_counter()
+        if self._highs is None:
+            self._highs = self._without_rows(working_set)
+        highs = self._highs
+        # Its active-set method can cycle for ever on a degenerate QP.
+        size = len(working_set) + highs.getNumCol()
+        highs.setOptionValue("qp_iteration_limit", 1000 + 20 * size)
+        for name, value in {**options, **options.get("highs_options", {})}.items():
+            # HiGHS's clock runs on from one call to the next.
+            value = value + highs.getRunTime() if name == "time_limit" else value
+            if name != "highs_options" and highs.setOptionValue(name, value) != _OK:
+                raise ValueError(f"solver HIGHS refused the option {name}={value!r}")
+        was_solved, last = _status(highs) == cp.OPTIMAL, np.array(highs.getSolution().col_value)
+        matrix = _matrix(working_set)
+        self._update_objective(working_set)
+        self._update_rows(working_set, matrix)
+        highs.clearSolver()
+        # Its start must leave only directions of positive curvature free.
+        if was_solved and working_set.objective.regulariser.is_plain_norm:
+            self._start_at(working_set, matrix, last[: working_set.space.n_weights])
+        prepared = perf_counter()
+        run(highs)
+        seconds = prepared - started, perf_counter() - prepared
+        solution = highs.getSolution()
+        weights = np.array(solution.col_value)[: working_set.space.n_weights]
+        multipliers = np.full(len(working_set), np.nan)
+        if solution.dual_valid:
+            multipliers = np.array(solution.row_dual)[np.argsort(self._keys)]
+        call = Call(_status(highs), *seconds, highs.getInfo().qp_iteration_count)
+        return Stop(call, weights, multipliers)
+
+    def _without_rows(self, working_set: WorkingSet) -> Any:
+        count = working_set.space.n_weights + len(working_set.C)
+        free = np.full(count, np.inf)
+        highs = highspy.Highs()
+        highs.setOptionValue("output_flag", False)
+        highs.setOptionValue("qp_allow_hot_start", True)
+        highs.addVars(count, -free, free)
+        return highs
+
+    def _update_objective(self, working_set: WorkingSet) -> None:
+        hessian, costs = _objective(working_set)
+        parts = hessian.indptr, hessian.indices, hessian.data
+        triangular = int(highspy.HessianFormat.kTriangular)
+        self._highs.passHessian(len(costs), hessian.nnz, triangular, *parts)
+        self._highs.changeColsCost(len(costs), np.arange(len(costs)), costs)
+
+    def _update_rows(self, working_set: WorkingSet, matrix: sparse.csr_array) -> None:
+        """An example whose C has changed is in other units, so all its rows are replaced."""
+        C, keys = working_set.C, working_set.keys
+        same_units = np.append(self._prices == C, True)[working_set.example]
+        stays = np.isin(self._keys, keys[same_units])
+        new = np.flatnonzero(~np.isin(keys, self._keys[stays]))
+        dropped, added = np.flatnonzero(~stays), matrix[new]
+        self._highs.deleteRows(len(dropped), dropped)
+        sides = working_set.b[new], np.full(len(new), np.inf)
+        self._highs.addRows(len(new), *sides, added.nnz, added.indptr, added.indices, added.data)
+        self._keys, self._prices = np.concatenate([self._keys[stays], keys[new]]), C
+
+    def _start_at(
+        self, working_set: WorkingSet, matrix: sparse.csr_array, weights: FloatArray
+    ) -> None:
+        """The active-set method needs a feasible start, so slacks rise to meet the new rows."""
+        point = np.concatenate([weights, working_set.slacks(weights)])
+        values = matrix @ point
+        active, free = _active_set(working_set, values - working_set.b)
+        order = np.searchsorted(working_set.keys, self._keys)
+        solution, basis = highspy.HighsSolution(), highspy.HighsBasis()
+        solution.col_value, solution.row_value = point, values[order]
+        kinds = highspy.HighsBasisStatus
+        basis.row_status = [kinds.kLower if held else kinds.kBasic for held in active[order]]
+        basis.col_status = [kinds.kNonbasic if moves else kinds.kBasic for moves in free]
+        basis.valid, basis.alien = True, False
+        self._highs.setSolution(solution)
+        self._highs.setBasis(basis)
+
+
+def _status(highs: Any) -> str:
+    return _HIGHS_STATUSES.get(highs.getModelStatus().name, cp.SOLVER_ERROR)
+
+
+def _active_set(working_set: WorkingSet, room: FloatArray) -> tuple[BoolArray, BoolArray]:
+    """Independent tight rows, and the entries of (w, ξ) that they leave free.
+
+    HiGHS does not check a start, and a singular one corrupts its memory. Each example's tightest
+    row fixes its ξ. The other tight rows, less that one, constrain w alone, and pivoted QR picks
+    independent ones and as many weights for them to fix.
+    """
+    z, example, start = working_set.z, working_set.example, working_set.row_start
+    tightest = start[:-1] + segment_argmax(-room[start[0] :], start - start[0])
+    active = np.isin(np.arange(len(room)), tightest)
+    free = np.arange(z.shape[1] + len(tightest)) < z.shape[1]
+    others = np.flatnonzero((room < _TIGHT) & ~active)
+    is_soft = (example[others] != HARD)[:, None]
+    on_weights = z[others].toarray() - is_soft * z[tightest[example[others]]].toarray()
+    triangle, rows = qr(on_weights.T, mode="r", pivoting=True)
+    pivots = np.abs(triangle.diagonal())
+    rows = rows[: np.sum(pivots > _LEAST_PIVOT * pivots.max(initial=1.0))]
+    active[others[rows]] = True
+    free[qr(on_weights[rows], mode="r", pivoting=True)[1][: len(rows)]] = False
+    return active, free
+
+
+WARM_SOLVERS: dict[str, type[WarmSolver]] = {"HIGHS": WarmHighs, "OSQP": WarmOSQP}

@@ -1,0 +1,58 @@
+"""The objective of the QP: a regulariser, and a price of slack."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum.qp.regularisers import Regulariser
+
+if TYPE_CHECKING:
+    from qpmaxsum.qp.working_set import WorkingSet
+
+
+@dataclass(frozen=True)
+class Objective:
+    """R(w) + Σ_j C_j ξ_j, or R(w) + Σ_j C_j ξ_j² if `is_squared`."""
+
+    regulariser: Regulariser
+    C: FloatArray
+    is_squared: bool = False
+
+    @property
+    def softness(self) -> FloatArray:
+        """Under squared slacks, the optimal ξ_j is this times what example j spends. Else zero."""
+        where = (self.C > 0) & self.is_squared
+        return np.divide(0.5, self.C, out=np.zeros(len(self.C)), where=where)
+
+    def value(self, weights: FloatArray, slacks: FloatArray) -> float:
+        return self.regulariser.value(weights) + self.slack_cost(slacks)
+
+    def slack_cost(self, slacks: FloatArray) -> float:
+        # An example with C = 0 costs nothing, even if its slack has no bound.
+        counted = np.where(self.C > 0, slacks, 0)
+        with np.errstate(over="ignore"):
+            return float(self.C @ (counted**2 if self.is_squared else counted))
+
+    def slopes(self, slacks: FloatArray) -> FloatArray:
+        """What a further unit of each slack costs."""
+        return 2 * self.C * np.where(self.C > 0, slacks, 0) if self.is_squared else self.C
+
+    def gains(self, example: IntArray, slacks: FloatArray, violations: FloatArray) -> FloatArray:
+        """What each of some rows would add to the objective, given its example's slack so far."""
+        rise = self.C[example] * (violations - slacks)
+        return rise * (np.maximum(violations, 0) + slacks) if self.is_squared else rise
+
+    def spending_cost(self, spent: FloatArray) -> float:
+        """What the dual objective loses when example j's multipliers sum to `spent[j]`."""
+        return float(self.softness @ spent**2) / 2
+
+    def slack_tolerance(self, cost: float, point: "WorkingSet") -> float:
+        """An error in every slack that adds about `cost` to the objective at most."""
+        total = float(self.C.sum()) or 1.0
+        if not self.is_squared:
+            return cost / total
+        # At the optimum, the slope of C_j ξ_j² is what example j spends.
+        slope = float(point.spent.sum())
+        return min(np.sqrt(cost / (2 * total)), cost / (2 * slope) if slope else np.inf)

@@ -1,0 +1,90 @@
+"""The QP on a working set [26], as an explicit cvxpy model. It is what masters solve."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum.qp.regularisers import OneNorm, SquaredNorm
+from qpmaxsum.qp.rows import HARD
+from qpmaxsum.qp.working_set import WorkingSet
+from qpmaxsum.solvers.model import Model, formulation
+from qpmaxsum.solvers.typeset import MATHEMATICS, OBJECTIVE
+
+
+@formulation
+def svm_primal(working_set: WorkingSet) -> Model:
+    """Minimise R(w) + Σ_j C_j ξ_j subject to a working set's rows [26].
+
+    R is the fit's regulariser, by default ½‖w‖², and under `slack="squared"` each ξ_j is squared.
+    The variables are "weights" and "slacks". In Problem 6, w ends with the potentials.
+
+    | constraint | its rows |
+    |---|---|
+    | "hard" | ⟨w, z_i⟩ ≥ b_i |
+    | "margin" | ⟨w, z_i⟩ ≥ b_i − ξ_j |
+    | the name of a family of your own | that family's rows |
+    | "extra_0", "extra_1", … | a fit's `extra_constraints` |
+
+    The multipliers of the rows are the α of `svm_dual`.
+    """
+    z, b, example, objective = (
+        working_set.z,
+        working_set.b,
+        working_set.example,
+        working_set.objective,
+    )
+
+    w = cp.Variable(z.shape[1], name="weights")
+    xi = cp.Variable(len(objective.C), name="slacks")
+    constraints = {
+        name: z[rows] @ w >= (b[rows] if is_hard else b[rows] - xi[example[rows]])
+        for name, (rows, is_hard) in named_rows(working_set).items()
+    }
+    penalty, definitions = objective.regulariser.to_cvxpy(w)
+    slack_cost = objective.C @ (cp.square(xi) if objective.is_squared else xi)
+    return _typeset(
+        Model(cp.Minimize(penalty + slack_cost), constraints | definitions), working_set
+    )
+
+
+def named_rows(working_set: WorkingSet) -> dict[str, tuple[IntArray, bool]]:
+    """For each constraint of `svm_primal` that holds rows: which, and whether they are hard."""
+    is_hard, family = working_set.rows.example == HARD, working_set.rows.family
+    is_unnamed, own = np.ones(len(family), dtype=bool), {}
+    for number, each in enumerate(working_set.space.families):
+        if each.constraint is not None:
+            rows = np.flatnonzero(family == number)
+            own[each.constraint], is_unnamed[rows] = (rows, bool(is_hard[rows].all())), False
+    return {
+        "hard": (np.flatnonzero(is_unnamed & is_hard), True),
+        "margin": (np.flatnonzero(is_unnamed & ~is_hard), False),
+        **own,
+    }
+
+
+def row_multipliers(working_set: WorkingSet, duals: Mapping[str, Any]) -> FloatArray:
+    """The multipliers of `svm_primal`'s constraints, in the order of the working set's rows."""
+    multipliers = np.zeros(len(working_set))
+    for name, (rows, _) in named_rows(working_set).items():
+        if len(rows):
+            multipliers[rows] = np.ravel(duals[name])
+    return multipliers
+
+
+def _typeset(model: Model, working_set: WorkingSet) -> Model:
+    """Show the objective that this working set has, and each family's rows as inequalities."""
+    regulariser = working_set.objective.regulariser.unconstrained
+    known = MATHEMATICS["l1_lp" if isinstance(regulariser, OneNorm) else "svm_primal"]
+    formulas = known | {
+        name: known["hard" if is_hard else "margin"]
+        for name, (_, is_hard) in named_rows(working_set).items()
+    }
+    if not isinstance(regulariser, OneNorm | SquaredNorm):
+        formulas[OBJECTIVE] = r"R(w) + \sum_j C_j \xi_j"
+    formulas[OBJECTIVE] += "^2" * working_set.objective.is_squared
+    parts = {OBJECTIVE: model.problem.objective.expr, **model.constraints}
+    model._formulas = {parts[name].id: tex for name, tex in formulas.items() if name in parts}
+    return model

@@ -1,0 +1,115 @@
+"""What a fit reports after each round."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum._html import html_table
+from qpmaxsum.qp.problem import LearningProblem
+from qpmaxsum.qp.working_set import WorkingSet
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from qpmaxsum.solvers.model import Model
+
+HISTORY = (
+    "round",
+    "lower_bound",
+    "objective",
+    "gap",
+    "rows",
+    "added",
+    "master_seconds",
+    "oracle_seconds",
+    "seconds",
+    "oracle_calls",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """The state of a fit after one round, with `lower_bound` ≤ the optimum ≤ `objective`.
+
+    Attributes:
+        number: The round's number, from 1.
+        lower_bound: The highest dual objective so far.
+        objective: The lowest primal objective so far.
+        added: How many violated rows this round found for the next one.
+        status: Why the fit ends here, or None if it goes on.
+        working_set: The rows that this round's master solved, with its multipliers.
+        weights: The best weights so far, as one vector. They achieve `objective`.
+        solver: The name of this round's master.
+        message: What the solver said, if it failed.
+        floor: The least value of the regulariser. It is 0 unless constraints exclude w = 0.
+        problem: The problem being solved. Pickling drops it.
+    """
+
+    number: int
+    lower_bound: float
+    objective: float
+    added: int
+    status: str | None
+    working_set: WorkingSet = field(repr=False)
+    weights: FloatArray = field(default_factory=lambda: np.empty(0), repr=False)
+    solver: str = field(default="", repr=False)
+    message: str = field(default="", repr=False)
+    floor: float = field(default=0.0, repr=False)
+    problem: LearningProblem | None = field(default=None, repr=False)
+    # One list serves all rounds of a run.
+    _log: list[tuple] = field(default_factory=list, repr=False)
+    _solved: "Model | None" = field(default=None, repr=False)
+
+    @property
+    def gap(self) -> float:
+        """The duality gap, relative to the objective above its `floor`. `tol` limits it."""
+        return relative_gap(self.lower_bound, self.objective, self.floor)
+
+    @cached_property
+    def model(self) -> "Model":
+        """This round's QP. A cvxpy solver, or a function as the master, solved this very model.
+
+        It is `formulations.svm_primal(working_set)`, with one difference. Where an example's
+        largest loss is above 100 or below 0.01, its rows and its slack are divided by that loss.
+        """
+        from qpmaxsum.qp.primal import svm_primal
+
+        return self._solved or svm_primal(self.working_set.in_solver_units()[0])
+
+    @property
+    def history(self) -> "pd.DataFrame":
+        """A row for each round so far: both bounds, the gap, counts, and where the time went."""
+        return history_table(self.log)
+
+    @property
+    def log(self) -> list[tuple]:
+        """The rows of `history`."""
+        return self._log[: self.number]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self) | {"problem": None, "_solved": None}
+        state.pop("model", None)
+        return state
+
+    def _repr_html_(self) -> str:
+        header = "lower bound", "objective", "gap", "rows", "added", "status"
+        bounds = self.lower_bound, self.objective, f"{self.gap:.2g}"
+        row = *bounds, len(self.working_set), self.added, self.status or "going on"
+        return html_table(f"Round {self.number}", [row], header)
+
+
+def relative_gap(lower_bound: float, objective: float, floor: float = 0.0) -> float:
+    if objective <= lower_bound:
+        return 0.0
+    if objective == np.inf:
+        return np.inf
+    return (objective - lower_bound) / (objective - min(floor, lower_bound))
+
+
+def history_table(log: list[tuple]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame([dict(zip(HISTORY, row, strict=False)) for row in log], columns=HISTORY)
