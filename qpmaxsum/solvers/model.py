@@ -1,7 +1,7 @@
 """A cvxpy problem with named parts, and the frozen result of solving it."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
 from itertools import count
@@ -18,6 +18,7 @@ from qpmaxsum._html import html_table
 from qpmaxsum.solvers.call import SOLVED, Call, call_solver, default_solver, solver_name
 from qpmaxsum.solvers.mps import write_mps
 from qpmaxsum.solvers.residuals import has_multipliers, kkt_residuals
+from qpmaxsum.solvers.standard import StandardForm, standard_form
 from qpmaxsum.solvers.typeset import MATHEMATICS, OBJECTIVE, model_markdown
 
 Arguments = ParamSpec("Arguments")
@@ -103,6 +104,8 @@ class Model:
         self.constraints = dict(constraints)
         self._problem = cp.Problem(objective, self._with_rows())
         self._build_seconds = 0.0
+        # A file's names for the entries of a variable or constraint, by the name of that part.
+        self._entry_names: dict[str, Sequence[str]] = {}
         self._formulas: dict[int, str] = {}
 
     @property
@@ -192,6 +195,16 @@ class Model:
             iterations=call.iterations,
             message=message,
         )
+
+    def standard_form(self) -> StandardForm:
+        """The model as matrices: minimise ½ xᵀPx + qᵀx + r with Gx ≤ h, Ax = b and lb ≤ x ≤ ub.
+
+        Parameters take their present values. A maximised objective is negated.
+
+        Raises:
+            ValueError: If the model is neither an LP nor a convex QP, integrality aside.
+        """
+        return standard_form(self)
 
     def write_mps(self, path: str | PathLike[str], *, portable: bool = False) -> None:
         """Write the model in free MPS format, with its sense and its objective's constant.

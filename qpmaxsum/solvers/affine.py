@@ -1,0 +1,134 @@
+"""Rewriting a cvxpy LP or QP in affine expressions, and reading off their matrices."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.elementwise.huber import HuberAtom
+from cvxpy.atoms.elementwise.power import Power
+from cvxpy.cvxcore.python.canonInterface import get_problem_matrix
+from cvxpy.lin_ops.lin_op import CONSTANT_ID
+from cvxpy.reductions.eliminate_pwl.canonicalizers import CANON_METHODS as PIECEWISE_LINEAR
+from scipy import sparse
+
+from qpmaxsum._arrays import FloatArray, IntArray, offsets
+from qpmaxsum.solvers.names import unused_name
+
+
+@dataclass(frozen=True)
+class Square:
+    """`stand_in` replaces argumentᵀ matrix argument or, without a matrix, each entry's square."""
+
+    stand_in: cp.Variable
+    argument: cp.Expression
+    matrix: sparse.csr_array | None = None
+
+
+class Rewriter:
+    """Makes expressions affine, and collects the variables, rows and squares that this takes.
+
+    What it adds is named after the atom, such as "abs" and "abs_definition".
+    """
+
+    def __init__(
+        self, variables: Mapping[str, cp.Variable], constraints: Mapping[str, cp.Constraint]
+    ) -> None:
+        self.variables = dict(variables)
+        self.definitions: dict[str, cp.Constraint] = {}
+        self.squares: list[Square] = []
+        self._taken = {*variables, *constraints}
+        self._known = {variable.id for variable in variables.values()}
+        self._done: dict[int, tuple[cp.Expression, cp.Expression]] = {}
+
+    def affine(self, expression: cp.Expression) -> cp.Expression:
+        # The original is kept so that no later expression takes its address.
+        if id(expression) not in self._done:
+            self._done[id(expression)] = expression, self._rewritten(expression)
+        return self._done[id(expression)][1]
+
+    def new_name(self, stem: str) -> str:
+        self._taken.add(name := unused_name(stem, self._taken))
+        return name
+
+    def define(self, stem: str, constraints: Sequence[cp.Constraint]) -> None:
+        for constraint in constraints:
+            for variable in constraint.variables():
+                if variable.id not in self._known:
+                    self._known.add(variable.id)
+                    self.variables[self.new_name(stem)] = variable
+            self.definitions[self.new_name(f"{stem}_definition")] = constraint
+
+    def _rewritten(self, atom: Any) -> cp.Expression:
+        if not atom.size:
+            return cp.Constant(np.zeros(atom.shape))
+        if isinstance(atom, cp.Variable | cp.Constant):
+            return atom
+        if not atom.variables():
+            return cp.Constant(atom.value)
+        parts = [self.affine(each) for each in atom.args]
+        if all(isinstance(part, cp.Constant) for part in parts):
+            return cp.Constant(atom.copy(parts).value)
+        if isinstance(atom, cp.QuadForm):
+            matrix = sparse.csr_array(parts[1].value).astype(float)
+            return self._square(atom.shape, parts[0], (matrix + matrix.T) / 2)
+        if isinstance(atom, cp.quad_over_lin):
+            squares = self._square(parts[0].shape, parts[0])
+            return cp.sum(squares, axis=atom.axis, keepdims=atom.keepdims) / parts[1].value.item()
+        if isinstance(atom, Power) and atom.p.value in (0, 1, 2):
+            if atom.p.value == 2:
+                return self._square(atom.shape, parts[0])
+            return parts[0] if atom.p.value else cp.Constant(np.ones(atom.shape))
+        if isinstance(atom, HuberAtom):
+            inner = cp.Variable(atom.shape)
+            self._known.add(inner.id)
+            self.variables[self.new_name("huber")] = inner
+            return self.affine(cp.square(inner) + 2 * atom.M * cp.abs(parts[0] - inner))
+        if type(atom) in PIECEWISE_LINEAR:
+            stand_in, constraints = PIECEWISE_LINEAR[type(atom)](atom, parts)
+            self.define(type(atom).__name__, constraints)
+            return self.affine(stand_in)
+        rebuilt = atom.copy(parts)
+        if not rebuilt.is_affine():
+            raise ValueError(f"{type(atom).__name__} has no standard form: write it out")
+        return rebuilt
+
+    def _square(
+        self, shape: tuple[int, ...], argument: cp.Expression, matrix: Any = None
+    ) -> cp.Variable:
+        self.squares.append(Square(cp.Variable(shape), argument, matrix))
+        return self.squares[-1].stand_in
+
+
+def coefficients(
+    expressions: Sequence[cp.Expression], variables: Sequence[cp.Variable]
+) -> tuple[sparse.csr_array, FloatArray]:
+    """M and c such that the stacked expressions are M x + c, with every part in C order."""
+    filled = [each for each in expressions if each.size]
+    start = offsets([variable.size for variable in variables])
+    n_rows, n_columns = sum(each.size for each in filled), int(start[-1])
+    if not n_rows:
+        return sparse.csr_array((0, n_columns)), np.zeros(0)
+    first_column = {each.id: int(at) for each, at in zip(variables, start, strict=False)}
+    trees = [each.canonical_form[0] for each in filled]
+    tensor = sparse.coo_array(
+        get_problem_matrix(
+            trees, n_columns, first_column, {CONSTANT_ID: 1}, {CONSTANT_ID: 0}, n_rows, "SCIPY"
+        )
+    )
+    # cvxpy gives [M c] as one long column, with every part in Fortran order.
+    column, row = np.divmod(tensor.row.astype(np.int64), n_rows)
+    places = _c_places(filled)[row], np.append(_c_places(variables), n_columns)[column]
+    both = sparse.csc_array((tensor.data.astype(float), places), shape=(n_rows, n_columns + 1))
+    both.eliminate_zeros()
+    return both[:, :-1].tocsr(), both[:, [-1]].toarray().ravel()
+
+
+def _c_places(parts: Sequence[cp.Expression]) -> IntArray:
+    """Where each entry, counted in Fortran order, stands in C order."""
+    start = offsets([part.size for part in parts])
+    places = np.arange(start[-1])
+    for part, first, last in zip(parts, start, start[1:], strict=False):
+        places[first:last] = places[first:last].reshape(part.shape).ravel("F")
+    return places
