@@ -93,7 +93,7 @@ def test_declared_structure_is_kept(declared):
         lambda x: cp.sum_largest(x, 2),
         lambda x: -cp.min(x) - cp.sum(cp.minimum(x, 1)),
         lambda x: cp.norm1(cp.cumsum(x, axis=1)),
-        lambda x: cp.sum(cp.cummax(x, axis=0)),
+        lambda x: cp.sum_squares(cp.cumsum(x, axis=0)),
         lambda x: cp.tv(x[0]) + cp.quad_over_lin(x, 4),
         lambda x: np.arange(3) @ cp.sum_squares(x, axis=1),
         lambda x: cp.sum(cp.power(x, 1)) + cp.sum_squares(x[:0]),
