@@ -150,4 +150,6 @@ class OnWorkers(SoftFamily):
 
 
 def _truth(shard: Shard) -> list[IntArray]:
-    return np.split(shard.training.truth, shard.training.data.node_start[1:-1])
+    training = shard.training
+    examples = range(training.data.n_samples)
+    return [training.truth_of(each).reshape(training.shape_of(each)) for each in examples]

@@ -70,7 +70,10 @@ class RemoteTrainingSet(TrainingSet):
         self.workers.release_rivals(working_set.rows)
 
     def truth_of(self, example: int) -> IntArray:
-        return self.workers.truth(example)
+        return self.workers.truth(example).ravel()
+
+    def shape_of(self, example: int) -> tuple[int, ...]:
+        return self.workers.truth(example).shape
 
     def rival_of(self, rows: Rows, row: int) -> sparse.csr_array:
         return self.workers.rival(rows.example[row], rows.rival[[row]])

@@ -70,7 +70,7 @@ def _has_tables(model: Parametrisation) -> bool:
 
 @dataclass(frozen=True)
 class GraphTrainingSet(TrainingSet):
-    """`truth` holds each node's place in the layout's classes."""
+    """`truth` holds each node's place in the layout's classes. Only reports read `shapes`."""
 
     layout: GraphLayout
     data: Dataset
@@ -79,6 +79,7 @@ class GraphTrainingSet(TrainingSet):
     example_weights: FloatArray
     options: RowOptions
     has_one_slack: bool = False
+    shapes: tuple[tuple[int, ...], ...] = ()
     problem_class = GraphProblem
 
     def soft_family(self, threads: int) -> GraphRows:
@@ -115,6 +116,9 @@ class GraphTrainingSet(TrainingSet):
 
     def truth_of(self, example: int) -> IntArray:
         return self.truth[slice(*self.data.node_start[example : example + 2])]
+
+    def shape_of(self, example: int) -> tuple[int, ...]:
+        return self.shapes[example] if self.shapes else self.truth_of(example).shape
 
     def rival_of(self, rows: Rows, row: int) -> sparse.csr_array:
         return rows.rival[[row]]

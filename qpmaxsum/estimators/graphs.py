@@ -75,7 +75,8 @@ class GraphClassifier(MaxSumModel):
             n_features_in=n_features,
             **names.fields(),
         )
-        return GraphTrainingSet(GraphLayout(model, inputs), data, truth, cost, weights, options)
+        layout, shapes = GraphLayout(model, inputs), tuple(sample.shape for sample in samples)
+        return GraphTrainingSet(layout, data, truth, cost, weights, options, shapes=shapes)
 
     def _unary_groups(self, n_labels: int, n_features: int) -> tuple[int, ...]:
         if self.tied_unary is None:

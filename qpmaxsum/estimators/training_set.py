@@ -49,9 +49,10 @@ class TrainingSet(ABC):
         )
         return with_one_slack(posed) if self.has_one_slack else posed
 
-    def under(self, objective: Objective) -> LearningProblem:
+    def under(self, objective: Objective, threads: int = 1) -> LearningProblem:
         """Its problem with new oracles, under the objective of an earlier posing."""
-        return LearningProblem.of(objective, self.problem().families, self.layout.n_weights)
+        families = self.problem(threads=threads).families
+        return LearningProblem.of(objective, families, self.layout.n_weights)
 
     def fingerprint(self) -> str:
         """`digest`, and the examples' weights where the rows depend on them."""

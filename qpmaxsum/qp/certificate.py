@@ -40,6 +40,7 @@ class Certificate:
         self.deadline, self.status = deadline, None  # type: float, str | None
         self.oracle_calls, self.latest_objective, self.estimate = 0, start.objective, np.inf
         self._start, self._dual_objective, self._message = start, start.lower_bound, ""
+        self._proof = start.proof or start.working_set
         self._log: list[tuple] = []
         self._seconds = {"master": 0.0, "oracle": 0.0}
         self._started = now()
@@ -74,8 +75,11 @@ class Certificate:
             self.best = Primal(weights, objective)
 
     def offer_dual(self, working_set: WorkingSet) -> None:
-        self.offer_lower_bound(working_set.lower_bound_by(self.deadline))
+        bound = working_set.lower_bound_by(self.deadline)
+        self.offer_lower_bound(bound)
         self.working_set = working_set
+        if bound == self._dual_objective:
+            self._proof = working_set
 
     def offer_lower_bound(self, bound: float) -> None:
         if self._dual_objective < bound < np.inf:
@@ -128,7 +132,7 @@ class Certificate:
         return Round(
             *(len(self._log), self.lower_bound, self.best.objective, added, self.status),
             *(self.working_set, weights, solver, self._message),
-            *(self._start.floor, self._start.problem, self._log, model),
+            *(self._start.floor, self._start.problem, self._log, model, self._proof),
         )
 
     def _is_closed(self, stop_reason: str | None) -> bool:

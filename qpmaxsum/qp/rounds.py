@@ -46,6 +46,7 @@ class Round:
         message: What the solver said, if it failed.
         floor: The least value of the regulariser. It is 0 unless constraints exclude w = 0.
         problem: The problem being solved. Pickling drops it.
+        proof: The working set whose multipliers give `lower_bound`. It may be an earlier round's.
     """
 
     number: int
@@ -62,6 +63,7 @@ class Round:
     # One list serves all rounds of a run.
     _log: list[tuple] = field(default_factory=list, repr=False)
     _solved: "Model | None" = field(default=None, repr=False)
+    proof: WorkingSet | None = field(default=None, repr=False)
 
     @property
     def gap(self) -> float:
