@@ -16,6 +16,7 @@ import numpy as np
 from qpmaxsum._arrays import FloatArray, frozen
 from qpmaxsum._html import html_table
 from qpmaxsum.solvers.call import SOLVED, Call, call_solver, default_solver, solver_name
+from qpmaxsum.solvers.duality import Dual
 from qpmaxsum.solvers.mps import write_mps
 from qpmaxsum.solvers.residuals import has_multipliers, kkt_residuals
 from qpmaxsum.solvers.standard import StandardForm, standard_form
@@ -206,6 +207,21 @@ class Model:
         """
         return standard_form(self)
 
+    def dual(self) -> "Model":
+        """The Lagrangian dual of an LP or a convex QP, at the parameters' present values.
+
+        Each constraint becomes a variable of its name and shape, whose solution is a set of
+        multipliers with the signs of `Result.dual`. Each variable becomes a constraint of its name,
+        unless a sum of its squares in the objective eliminates it. The optimum is the same.
+
+        Raises:
+            ValueError: If the model is integer, conic or not convex.
+        """
+        parts = Dual(standard_form(self, lifted=True))
+        dual = Model(parts.objective, parts.constraints)
+        dual._entry_names = parts.entry_names
+        return dual
+
     def write_mps(self, path: str | PathLike[str], *, portable: bool = False) -> None:
         """Write the model in free MPS format, with its sense and its objective's constant.
 
@@ -221,7 +237,7 @@ class Model:
         Raises:
             ValueError: If the model is neither an LP, an integer LP nor a convex QP.
         """
-        write_mps(self.problem, self.constraints, Path(path), portable)
+        write_mps(standard_form(self, lifted=True), Path(path), portable)
 
     def _call(self, solver: str, options: Mapping[str, Any]) -> Call:
         return call_solver(self.problem, solver, options)

@@ -43,3 +43,21 @@ def random_model(seed, kind):
         constraints["size"] = cp.abs(free) + cp.maximum(table.T, level) <= 1.5
     cost = price @ x + curved + 7
     return Model(cp.Maximize(-cost) if seed % 2 else cp.Minimize(cost), constraints)
+
+
+def lagrangian_bound(model, multipliers):
+    """The Lagrangian's optimum near the solution that the model holds, by cvxpy alone.
+
+    It is the model's optimum exactly when the multipliers are optimal. A box around the solution
+    keeps their rounding errors from making it unbounded.
+    """
+    sense = 1 if isinstance(model.objective, cp.Minimize) else -1
+    lagrangian = sense * model.objective.expr
+    for name, constraint in model.constraints.items():
+        side = -constraint.expr if isinstance(constraint, cp.NonNeg) else constraint.expr
+        is_equation = isinstance(constraint, cp.constraints.Equality)
+        assert is_equation or (multipliers[name] >= -1e-9).all()
+        prices = multipliers[name] if is_equation else np.maximum(multipliers[name], 0)
+        lagrangian += cp.sum(cp.multiply(prices, side))
+    box = [cp.abs(x - x.value) <= 1 for x in model.variables.values()]
+    return sense * cp.Problem(cp.Minimize(lagrangian), box).solve("CLARABEL")
