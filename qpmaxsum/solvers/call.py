@@ -21,10 +21,10 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._clock import now
+from qpmaxsum.solvers.limits import TIME_LIMIT_OPTION
 from qpmaxsum.solvers.process import Child, is_child, pack
 from qpmaxsum.solvers.stages import (
     OTHER_ROUTES,
-    TIME_LIMIT_OPTION,
     Call,
     forget_multipliers,
     solve_in_stages,

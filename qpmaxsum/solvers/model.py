@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from itertools import count
 from os import PathLike
@@ -19,6 +19,7 @@ from qpmaxsum.solvers.call import SOLVED, Call, call_solver, default_solver, sol
 from qpmaxsum.solvers.duality import Dual
 from qpmaxsum.solvers.mps import write_mps
 from qpmaxsum.solvers.residuals import has_multipliers, kkt_residuals
+from qpmaxsum.solvers.stages import forget_multipliers
 from qpmaxsum.solvers.standard import StandardForm, standard_form
 from qpmaxsum.solvers.typeset import MATHEMATICS, OBJECTIVE, model_markdown
 
@@ -37,8 +38,23 @@ class FrozenDict(dict):
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
-    def __reduce__(self) -> tuple[type, tuple[dict]]:
+    def __reduce__(self) -> tuple[type, tuple]:
         return FrozenDict, (dict(self),)
+
+
+class NamedValues(FrozenDict):
+    """Values by name. If a name is missing, the error gives `reason`, or else the names it has."""
+
+    def __init__(self, values: Mapping[str, FloatArray], reason: str = "") -> None:
+        super().__init__(values)
+        self.reason = reason
+
+    def __missing__(self, name: str) -> NoReturn:
+        reason = self.reason or f"the names are {', '.join(map(repr, self))}"
+        raise KeyError(f"no values for {name!r}: {reason}")
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return NamedValues, (dict(self), self.reason)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +78,11 @@ class Result:
         timings: Seconds to "build" the model, for cvxpy to "compile" it, and to "solve" it.
         iterations: The solver's own count, if it gives one.
         message: The text of the warning, if there was one.
+        limit: The limit that stopped the solver, such as "time", "iterations" or "nodes", or None.
+            `message` names the option that lifts it.
+        last_iterate: Where the solver stood at that limit, as a result with the status
+            "last_iterate". It may be infeasible, so its value bounds nothing: see its residuals.
+            It is None if no limit was reached, or if the solver had no point by then.
     """
 
     status: str
@@ -73,6 +94,8 @@ class Result:
     timings: Mapping[str, float]
     iterations: int | None
     message: str = ""
+    limit: str | None = None
+    last_iterate: "Result | None" = field(default=None, repr=False)
 
     def _repr_html_(self) -> str:
         def listing(parts: Mapping[str, Any], describe: Callable[[Any], str]) -> str:
@@ -175,27 +198,10 @@ class Model:
         call = self._call(name, options)
         if options.get("solver_path") and self.problem.solver_stats is not None:
             name = self.problem.solver_stats.solver_name
-        if call.status == cp.OPTIMAL:
-            message = self._objection()
-        else:
-            message = f"{name} ended with status {call.status!r}. {call.message}".strip()
-        if message:
-            warnings.warn(message, SolverWarning, stacklevel=2)
-        solved = call.status in SOLVED
-        timings = FrozenDict(
-            build=self._build_seconds, compile=call.compile_seconds, solve=call.solve_seconds
-        )
-        return Result(
-            status=call.status,
-            value=float(self.problem.objective.value) if solved else np.nan,
-            solver=name,
-            primal=FrozenDict(self._primal() if solved else {}),
-            dual=FrozenDict(self._dual() if solved else {}),
-            residuals=FrozenDict(kkt_residuals(self.problem) if solved else {}),
-            timings=timings,
-            iterations=call.iterations,
-            message=message,
-        )
+        result = self._result(name, call)
+        if result.message:
+            warnings.warn(result.message, SolverWarning, stacklevel=2)
+        return result
 
     def standard_form(self) -> StandardForm:
         """The model as matrices: minimise ½ xᵀPx + qᵀx + r with Gx ≤ h, Ax = b and lb ≤ x ≤ ub.
@@ -238,6 +244,52 @@ class Model:
             ValueError: If the model is neither an LP, an integer LP nor a convex QP.
         """
         write_mps(standard_form(self, lifted=True), Path(path), portable)
+
+    def _result(self, solver: str, call: Call) -> Result:
+        limit = call.limit
+        status = cp.USER_LIMIT if limit and call.status == cp.SOLVER_ERROR else call.status
+        has_point = status in cp.settings.SOLUTION_PRESENT
+        has_iterate = bool(limit and limit.has_point and has_point)
+        notes = [f"{solver} ended with status {status!r}.", call.message]
+        if limit:
+            where = "Its last iterate, which may be infeasible, is in result.last_iterate."
+            notes += [limit.advice, where if has_iterate else "It has no last iterate to give."]
+        message = self._objection() if status == cp.OPTIMAL else " ".join(filter(None, notes))
+        timings = FrozenDict(
+            build=self._build_seconds, compile=call.compile_seconds, solve=call.solve_seconds
+        )
+        none, kind = NamedValues({}, message), limit.kind if limit else None
+        empty = Result(
+            status,
+            np.nan,
+            solver,
+            none,
+            none,
+            FrozenDict(),
+            timings,
+            call.iterations,
+            message,
+            kind,
+        )
+        if limit and status == cp.USER_LIMIT:
+            # cvxpy may have left zeros, or an earlier solution.
+            for variable in [] if has_iterate else self.problem.variables():
+                variable.save_value(None)
+            if not (has_iterate and limit.has_multipliers):
+                forget_multipliers(self.problem)
+        if status not in SOLVED and not has_iterate:
+            return empty
+        dual, is_integer = self._dual(), self.problem.is_mixed_integer()
+        lacking = "an integer program has no multipliers" if is_integer else f"{solver} gave none"
+        full = replace(
+            empty,
+            value=float(self.problem.objective.value),
+            primal=NamedValues(self._primal()),
+            dual=NamedValues(dual, "" if dual else lacking),
+            residuals=FrozenDict(kkt_residuals(self.problem)),
+        )
+        last_iterate = replace(full, status="last_iterate") if has_iterate else None
+        return replace(full if status in SOLVED else empty, last_iterate=last_iterate)
 
     def _call(self, solver: str, options: Mapping[str, Any]) -> Call:
         return call_solver(self.problem, solver, options)

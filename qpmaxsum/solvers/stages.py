@@ -10,19 +10,13 @@ from typing import Any
 import cvxpy as cp
 
 from qpmaxsum._clock import now
+from qpmaxsum.solvers.limits import TIME_LIMIT_OPTION, Limit, limit_reached
 
-TIME_LIMIT_OPTION = {
-    "CLARABEL": "time_limit",
-    "HIGHS": "time_limit",
-    "OSQP": "time_limit",
-    "SCIP": "limits/time",
-    "SCS": "time_limit_secs",
-}
 _NESTED_OPTIONS = {"HIGHS": "highs_options", "SCIP": "scip_params"}
 _FOR_COMPILER = ("gp", "enforce_dpp", "ignore_dpp", "canon_backend")
 # With one of these, cvxpy takes other stages.
 OTHER_ROUTES = ("qcp", "nlp", "requires_grad", "method", "solver_path", "bibtex")
-_SCS_INTERRUPTED, _HIGHS_NO_POINT = -5, 0
+_SCS_INTERRUPTED = -5
 
 
 @dataclass(frozen=True)
@@ -34,6 +28,7 @@ class Call:
     solve_seconds: float
     iterations: int | None = None
     message: str = ""
+    limit: Limit | None = None
 
 
 def time_limit_options(solver: str, deadline: float) -> dict[str, float]:
@@ -82,11 +77,10 @@ def solve_in_stages(
         raise TimeoutError
     options.pop("use_quad_obj", None)
     options = time_limit_options(solver, deadline) | options
-    if "scipy_options" in options:
-        # cvxpy writes into it.
-        options = deepcopy(options)
+    # cvxpy writes into them.
+    handed = deepcopy(options) if "scipy_options" in options else dict(options)
     try:
-        raw = run(chain.solve_via_data, problem, data, warm_start, verbose, options)
+        raw = run(chain.solve_via_data, problem, data, warm_start, verbose, handed)
     except (cp.SolverError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"solver {solver} refused the model or an option: {error}") from error
     except Exception as error:
@@ -98,10 +92,17 @@ def solve_in_stages(
     seconds = compiled - started, perf_counter() - compiled
     if _was_interrupted(solver, raw):
         raise KeyboardInterrupt
+    limit = limit_reached(solver, raw, options)
     # cvxpy would pass on zeros as if they were a point.
-    if solver == "HIGHS" and now() >= deadline and _is_empty_handed(raw):
+    if limit and limit.kind == "time" and not limit.has_point and now() >= deadline:
         raise TimeoutError
     forget_multipliers(problem)
+    if solver == "SCIP" and limit:
+        # cvxpy fails on some limits that leave no point, and drops the point after others.
+        if not limit.has_point:
+            return Call(cp.SOLVER_ERROR, *seconds, limit=limit)
+        if raw["status"] == cp.SOLVER_ERROR:
+            raw["status"] = cp.USER_LIMIT
     try:
         with warnings.catch_warnings():
             # The status says the same, and the caller warns in its own terms.
@@ -111,7 +112,7 @@ def solve_in_stages(
         if now() >= deadline:
             raise TimeoutError from None
         return Call(cp.SOLVER_ERROR, *seconds, message=str(error))
-    return Call(problem.status, *seconds, iterations=_iterations(problem))
+    return Call(problem.status, *seconds, iterations=_iterations(problem), limit=limit)
 
 
 def solve_whole(problem: cp.Problem, solver: str | None, options: Mapping[str, Any]) -> Call:
@@ -147,11 +148,6 @@ def _was_interrupted(solver: str, raw: Any) -> bool:
         case "SCIP":
             return raw["scip_status"] == "userinterrupt"
     return False
-
-
-def _is_empty_handed(raw: Mapping[str, Any]) -> bool:
-    is_late = raw["model_status"] == "kTimeLimit"
-    return is_late and raw["info"].primal_solution_status == _HIGHS_NO_POINT
 
 
 def _iterations(problem: cp.Problem) -> int | None:
