@@ -1,26 +1,39 @@
-"""Small tables for notebooks. Whatever goes into one stays text."""
+"""HTML from the files in `templates/`. Whatever goes into one stays text."""
 
 from collections.abc import Iterable, Sequence
-from html import escape
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 # These classes keep MathJax from reading a dollar sign as mathematics.
 VERBATIM = "tex2jax_ignore mathjax_ignore"
 
 
+def render(template: str, /, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
 def html_table(caption: str, rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
-    """Each row's first cell is its heading."""
-    head = "".join(_cell("th", name) for name in header)
-    body = "".join(
-        f"<tr>{_cell('th', first)}{''.join(_cell('td', value) for value in rest)}</tr>"
-        for first, *rest in rows
-    )
-    head = f"<thead><tr>{head}</tr></thead>" if head else ""
-    return (
-        f'<div class="{VERBATIM}"><p><b>{escape(caption)}</b></p>'
-        f"<table>{head}<tbody>{body}</tbody></table></div>"
-    )
+    """A small table for a notebook. Each row's first cell is its heading."""
+    cells = [list(map(_cell, row)) for row in rows]
+    return render("table.html", verbatim=VERBATIM, caption=caption, header=header, rows=cells)
 
 
-def _cell(tag: str, value: object) -> str:
-    text = f"{value + 0:.6g}" if isinstance(value, float) else str(value)
-    return f'<{tag} style="text-align: left">{escape(text)}</{tag}>'
+def _cell(value: object) -> str:
+    return f"{value + 0:.6g}" if isinstance(value, float) else str(value)
+
+
+@cache
+def _environment() -> "Environment":
+    """Made on first use, since most programs show no HTML."""
+    import jinja2
+
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("qpmaxsum"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

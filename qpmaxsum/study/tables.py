@@ -1,11 +1,11 @@
-"""Tables as CSV, HTML and LaTeX. Users' names stay text in each."""
+"""Tables as CSV and LaTeX, and their cells as text. Users' names stay text in each."""
 
 import csv
 import io
 from collections.abc import Iterable
-from html import escape
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from qpmaxsum.io.tables import guarded
@@ -20,6 +20,8 @@ COLUMNS = (
 )
 RUN_COLUMNS = ("instance", "formulation", "solver", "tolerance")
 TRACE_COLUMNS = ("round", "seconds", "oracle_calls", "distance", "gap")
+# pandas' own escaping misses < > |, which print as other signs, [ and * after a row's \\, and the
+# ligatures of - and `.
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -50,31 +52,19 @@ def cell(value: Any) -> str:
     return str(value)
 
 
-def as_html(table: pd.DataFrame) -> str:
-    kinds = [" class=number" if numeric else "" for numeric in _are_numeric(table)]
-
-    def row(tag: str, values: Iterable[Any]) -> str:
-        cells = zip(kinds, values, strict=True)
-        return f"<tr>{''.join(f'<{tag}{k}>{escape(cell(v))}</{tag}>' for k, v in cells)}</tr>\n"
-
-    body = "".join(row("td", values) for values in table.itertuples(index=False))
-    head = row("th", table.columns)
-    return f"<div class=wide><table><thead>{head}</thead><tbody>{body}</tbody></table></div>"
-
-
 def as_latex(table: pd.DataFrame) -> str:
     """A booktabs table, with a rule wherever the first column changes."""
 
-    def row(values: Iterable[Any]) -> str:
-        return " & ".join(cell(value).translate(_LATEX) for value in values) + r" \\"
+    def escaped(value: Any) -> str:
+        return cell(value).translate(_LATEX)
 
-    alignment = "".join("r" if numeric else "l" for numeric in _are_numeric(table))
-    lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{alignment}}}"]
-    lines += [r"\toprule", row(table.columns)]
-    for _, group in table.groupby(table.columns[0], sort=False):
-        lines += [r"\midrule", *map(row, group.itertuples(index=False))]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    cells = table.astype(object).map(escaped).rename(columns=escaped)
+    first = cells.iloc[:, 0].to_numpy()
+    cells.iloc[1:, 0] = np.where(first[1:] == first[:-1], first[1:], "\\midrule\n" + first[1:])
+    alignment = "".join("r" if numeric else "l" for numeric in are_numeric(table))
+    tabular = cells.to_latex(index=False, column_format=alignment, escape=False)
+    return f"% Needs \\usepackage{{booktabs}}.\n{tabular}"
 
 
-def _are_numeric(table: pd.DataFrame) -> list[bool]:
+def are_numeric(table: pd.DataFrame) -> list[bool]:
     return [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
