@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn import metrics
 
 from qpmaxsum._arrays import Array
 from qpmaxsum.cli.job import Confusion, listed
@@ -30,28 +31,36 @@ class Scores:
         occurring = {label for pair in counts for label in pair}
         self.labels = sorted(occurring, key=lambda label: (isinstance(label, str), label))
         place = {label: place for place, label in enumerate(self.labels)}
-        self.table = np.zeros((len(place), len(place)), dtype=np.int64)
-        for (true, predicted), count in counts.items():
-            self.table[place[true], place[predicted]] = count
-        self.accuracy = float(self.table.trace() / self.table.sum())
+        true, predicted = np.array([[place[label] for label in pair] for pair in counts]).T
+        pairs = {"y_true": true, "y_pred": predicted, "sample_weight": list(counts.values())}
+        with warnings.catch_warnings():
+            # scikit-learn takes each pair for one sample, and remarks on few samples or one label.
+            warnings.simplefilter("ignore", UserWarning)
+            self.table = metrics.confusion_matrix(**pairs).astype(np.int64)
+            self.accuracy = float(metrics.accuracy_score(**pairs))
+            precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+                **pairs, zero_division=np.nan
+            )
+            iou = metrics.jaccard_score(**pairs, average=None)
+        self._ratios = {"precision": precision, "recall": recall, "f1": f1, "iou": iou}
 
     def as_dict(self) -> dict[str, Any]:
         """A ratio of nothing to nothing is None."""
-        right, true, predicted = self.table.diagonal(), self.table.sum(1), self.table.sum(0)
+        ratios = {
+            name: [None if np.isnan(ratio) else ratio for ratio in values.tolist()]
+            for name, values in self._ratios.items()
+        }
         return {
             "accuracy": self.accuracy,
             "labels": self.labels,
-            "precision": _ratios(right, predicted),
-            "recall": _ratios(right, true),
-            "f1": _ratios(2 * right, true + predicted),
-            "iou": _ratios(right, true + predicted - right),
-            "count": true.tolist(),
+            **ratios,
+            "count": self.table.sum(axis=1).tolist(),
             "confusion": self.table.tolist(),
         }
 
     def as_text(self) -> str:
         scores = self.as_dict()
-        columns = zip(*(scores[name] for name in ("precision", "recall", "f1", "iou")), strict=True)
+        columns = zip(*(scores[name] for name in self._ratios), strict=True)
         by_label = [
             [str(label), *("-" if r is None else f"{r:.3f}" for r in ratios), f"{count:,}"]
             for label, ratios, count in zip(self.labels, columns, scores["count"], strict=True)
@@ -99,12 +108,6 @@ class Scores:
         chosen = self._commonest()
         note = f" (the {_MOST_SHOWN} commonest labels)" * (len(chosen) < len(self.labels))
         return [str(self.labels[each]) for each in chosen], self.table[np.ix_(chosen, chosen)], note
-
-
-def _ratios(parts: Array, wholes: Array) -> list[float | None]:
-    return [
-        float(part / whole) if whole else None for part, whole in zip(parts, wholes, strict=True)
-    ]
 
 
 def _aligned(rows: list[list[str]]) -> str:
