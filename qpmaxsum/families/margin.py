@@ -1,4 +1,9 @@
-"""Margin rows z = Ψ(x, y*) − Ψ(x, y), b = L(y*, y), for Problems 4 and 5 [21, 23]."""
+"""Margin rows z = Ψ(x, y*) − Ψ(x, y), b = L(y*, y), for Problems 4 and 5 [21, 23].
+
+A row starts as coefficients of the qualities: the truth's marginals minus the rival's. A working
+set takes sparse `Rows` in the weights. A learner that steps after each example takes a *dense row*:
+b, then the coefficients of `unary`, then those of `tables`.
+"""
 
 import itertools
 from dataclasses import replace
@@ -11,12 +16,15 @@ from qpmaxsum._compiled import compiled
 from qpmaxsum._ragged import Ragged, column_type
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.answers import Answers, Decoder
-from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.maxsum.mixture import Mixture
 from qpmaxsum.model.dataset import Batch
 from qpmaxsum.model.parametrisation import Weights
 from qpmaxsum.qp.rows import Rows
 
 MAX_ENUMERATED = 10_000
+# `node_start`, `edge_start`, `edges`, `edge_table` and the number of labels. numba takes a plain
+# tuple faster than `Graphs`, which counts when each example has a call of its own.
+_Layout = tuple[IntArray, IntArray, IntArray, IntArray, int]
 
 
 class Margin:
@@ -48,12 +56,12 @@ class Margin:
         return self.oracle.is_trusted
 
     @cached_property
-    def true_labels(self) -> IntArray:
+    def _true_labels(self) -> IntArray:
         """The truth's entries in `unary`."""
         return self.batch.graphs.label_start[:-1] + self.truth
 
     @cached_property
-    def true_pairs(self) -> tuple[IntArray, FloatArray]:
+    def _true_pairs(self) -> tuple[IntArray, FloatArray]:
         """The entries of `tables` that the truth's quality adds up, and the weight of each."""
         graphs = self.batch.graphs
         entries, mixture = graphs.table_entries(self.truth), graphs.mixture
@@ -64,8 +72,13 @@ class Margin:
 
     def true_quality(self, unary: FloatArray, tables: FloatArray) -> float:
         """The sum over the examples of F(y*)."""
-        entries, weights = self.true_pairs
-        return float(unary[self.true_labels].sum() + tables[entries] @ weights)
+        entries, weights = self._true_pairs
+        return float(unary[self._true_labels].sum() + tables[entries] @ weights)
+
+    def subtract_truth(self, nodes: FloatArray, tables: FloatArray) -> None:
+        """Take the truth's marginals, in place, from ones laid out like `unary` and `tables`."""
+        nodes[self._true_labels] -= 1
+        tables -= np.bincount(*self._true_pairs, minlength=len(tables))
 
     def slacks_at_zero(self) -> FloatArray:
         return segment_sums(self._worst[self.truth], self.batch.graphs.node_start)
@@ -98,8 +111,36 @@ class Margin:
         graphs = self.batch.graphs
         unary = _room_for_swaps(graphs.node_start, graphs.label_start[-1])
         tables = _room_for_swaps(graphs.edge_start, graphs.table_start[-1])
-        _swap(graphs.unmixed, self.truth, labels, unary, tables)
+        _swap(self._layout, self.truth, labels, unary, tables)
         return self._rows(unary.trimmed(), tables.trimmed())
+
+    def dense_labeling_row(self, labels: IntArray) -> FloatArray:
+        """The dense row of a labeling, in a family of one example."""
+        row, mixture = np.zeros(self._dense_size), self.batch.graphs.mixture
+        _add_swaps(self._layout, mixture, self.truth, labels, self.loss, *self._room, row)
+        return row
+
+    def dense_marginal_row(self, nodes: FloatArray, tables: FloatArray) -> FloatArray:
+        """The dense row of marginals that are laid out like `unary` and `tables`."""
+        row = np.concatenate([[-(self.loss @ nodes)], nodes, tables])
+        self.subtract_truth(row[1 : 1 + len(nodes)], row[1 + len(nodes) :])
+        return np.negative(row, out=row)
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        graphs, n_labels = self.batch.graphs, int(self.batch.parametrisation.n_labels)
+        return graphs.node_start, graphs.edge_start, graphs.edges, graphs.edge_table, n_labels
+
+    @cached_property
+    def _dense_size(self) -> int:
+        model = self.batch.parametrisation
+        return 1 + len(self.loss) + model.n_edge_features * model.n_labels**2
+
+    @cached_property
+    def _room(self) -> tuple[IntArray, IntArray, FloatArray]:
+        """Scratch space for `_add_swaps`, as bare arrays."""
+        size = 2 * max(len(self.truth), len(self.batch.graphs.edges))
+        return np.zeros((2, 2), np.int64), np.empty((2, size), np.int64), np.empty((2, size))
 
     def prices(self, C: FloatArray) -> FloatArray:
         """Each example's C, for each entry of θ."""
@@ -155,17 +196,19 @@ def _room_for_swaps(factor_start: IntArray, width: int) -> Ragged:
 
 
 @compiled
-def _swap(graphs: Graphs, truth: IntArray, labels: IntArray, unary: Ragged, tables: Ragged) -> None:
+def _swap(
+    layout: _Layout, truth: IntArray, labels: IntArray, unary: Ragged, tables: Ragged
+) -> None:
     """+1 on the true entry and −1 on the used one, for each factor where they differ."""
-    size = graphs.label_start[1]
-    for graph in range(len(graphs.node_start) - 1):
+    node_start, edge_start, edges, edge_table, size = layout
+    for graph in range(len(node_start) - 1):
         at = unary.start[graph]
-        for node in range(graphs.node_start[graph], graphs.node_start[graph + 1]):
+        for node in range(node_start[graph], node_start[graph + 1]):
             at = _put(unary, at, node * size + truth[node], node * size + labels[node])
         unary.start[graph + 1], at = at, tables.start[graph]
-        for edge in range(graphs.edge_start[graph], graphs.edge_start[graph + 1]):
-            first, second = graphs.edges[edge, 0], graphs.edges[edge, 1]
-            corner = graphs.edge_table[edge] * size * size
+        for edge in range(edge_start[graph], edge_start[graph + 1]):
+            first, second = edges[edge, 0], edges[edge, 1]
+            corner = edge_table[edge] * size * size
             true = corner + truth[first] * size + truth[second]
             at = _put(tables, at, true, corner + labels[first] * size + labels[second])
         tables.start[graph + 1] = at
@@ -178,3 +221,32 @@ def _put(terms: Ragged, at: int, true: int, used: int) -> int:
     terms.column[at], terms.column[at + 1] = true, used
     terms.value[at], terms.value[at + 1] = 1.0, -1.0
     return at + 2
+
+
+@compiled
+def _add_swaps(
+    layout: _Layout,
+    mixture: Mixture | None,
+    truth: IntArray,
+    labels: IntArray,
+    loss: FloatArray,
+    start: IntArray,
+    column: IntArray,
+    value: FloatArray,
+    row: FloatArray,
+) -> None:
+    """Add `_swap`'s terms for one example to a dense row."""
+    unary, tables = Ragged(start[0], column[0], value[0]), Ragged(start[1], column[1], value[1])
+    _swap(layout, truth, labels, unary, tables)
+    for at in range(unary.start[1]):
+        row[0] -= unary.value[at] * loss[unary.column[at]]
+        row[1 + unary.column[at]] += unary.value[at]
+    shared = row[1 + len(loss) :]
+    for at in range(tables.start[1]):
+        entry, sign = tables.column[at], tables.value[at]
+        if mixture is None:
+            shared[entry] += sign
+        else:
+            table, place = divmod(entry, mixture.size)
+            for term in range(mixture.start[table], mixture.start[table + 1]):
+                shared[mixture.source[term] * mixture.size + place] += sign * mixture.weight[term]

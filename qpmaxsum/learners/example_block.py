@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import FloatArray, IntArray, offsets
+from qpmaxsum._arrays import FloatArray, offsets
 from qpmaxsum._clock import check_deadline, in_time
 from qpmaxsum._compiled import compiled
 from qpmaxsum._ragged import Ragged, add_row, dot_row
@@ -17,7 +17,6 @@ from qpmaxsum.families.graph_rows import GraphProblem
 from qpmaxsum.families.margin import Margin
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.answers import Answers
-from qpmaxsum.maxsum.mixture import Mixture
 from qpmaxsum.oracles.tree import Tree, cycle_counts
 from qpmaxsum.qp.rows import Rows
 
@@ -56,26 +55,16 @@ class ExampleBlock:
         qualities = self.qualities(slope, augmented)
         if self._tree is not None:
             self._tree.fill(*qualities, _ONE, self._answers, np.inf)
-            return self._labeling_row(self._answers.labels, len(qualities[1]))
+            return self._in_parameters(self.margin.dense_labeling_row(self._answers.labels))
         answers = self.margin.oracle.solve(*qualities, self._deadline)
         check_deadline(self._deadline)
         if self.margin.relaxed and answers.marginals is not None:
             return self.row(*polytope.summed_by_table(self.graph, answers.marginals))
-        return self._labeling_row(answers.labels, len(qualities[1]))
+        return self._in_parameters(self.margin.dense_labeling_row(answers.labels))
 
     def row(self, nodes: FloatArray, tables: FloatArray) -> FloatArray:
         """The row of marginals that are laid out like `unary` and `tables`."""
-        row = np.concatenate([[self.loss @ nodes], -nodes, -tables])
-        row[1 + self.margin.true_labels] += 1
-        np.add.at(row[self._tables], *self.margin.true_pairs)
-        return self._in_parameters(row)
-
-    def _labeling_row(self, labels: IntArray, n_entries: int) -> FloatArray:
-        row, graph = np.zeros(self._tables.start + n_entries), self.graph
-        _fill_row(
-            graph.edges, graph.edge_table, graph.mixture, self.margin.truth, labels, self.loss, row
-        )
-        return self._in_parameters(row)
+        return self._in_parameters(self.margin.dense_marginal_row(nodes, tables))
 
     def _in_parameters(self, row: FloatArray) -> FloatArray:
         if self._is_plain:
@@ -141,36 +130,6 @@ def _fill_slope(
     tables, table_weights = slope[1 + n_rows * outputs :], weights[outputs * n_features :]
     for index in range(len(tables)):
         tables[index] = -table_weights[index]
-
-
-@compiled
-def _fill_row(
-    edges: IntArray,
-    edge_table: IntArray,
-    mixture: Mixture | None,
-    truth: IntArray,
-    labels: IntArray,
-    loss: FloatArray,
-    row: FloatArray,
-) -> None:
-    size = len(loss) // len(truth)
-    for node in range(len(truth)):
-        row[0] += loss[node * size + labels[node]]
-        row[1 + node * size + truth[node]] += 1
-        row[1 + node * size + labels[node]] -= 1
-    tables = row[1 + len(loss) :]
-    for edge in range(len(edges)):
-        first, second, table = edges[edge, 0], edges[edge, 1], edge_table[edge]
-        true, used = truth[first] * size + truth[second], labels[first] * size + labels[second]
-        if true == used:
-            continue
-        if mixture is None:
-            tables[table * size * size + true] += 1
-            tables[table * size * size + used] -= 1
-        else:
-            for term in range(mixture.start[table], mixture.start[table + 1]):
-                tables[mixture.source[term] * size * size + true] += mixture.weight[term]
-                tables[mixture.source[term] * size * size + used] -= mixture.weight[term]
 
 
 @compiled

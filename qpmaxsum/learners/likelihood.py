@@ -74,8 +74,7 @@ class SmoothObjective:
         if self.loss == "softmax_margin":
             unary += margin.loss
         log_partitions, nodes, pairs = oracle.marginals(unary, tables, deadline)
-        nodes[margin.true_labels] -= 1
-        pairs -= np.bincount(*margin.true_pairs, minlength=len(pairs))
+        margin.subtract_truth(nodes, pairs)
         return log_partitions.sum() - true_quality, margin.batch.adjoint(nodes, pairs)
 
 
