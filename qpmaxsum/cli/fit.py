@@ -138,10 +138,10 @@ def fit(
     if scheduler is not None and options["n_jobs"] is not None:
         raise ValueError("--jobs does not apply to a cluster: give its workers --nthreads")
     client = click.get_current_context().with_resource(connected(scheduler))
-    lesson = format_of(data, kind, reading).lesson(data, reading, client)
-    estimator = make_estimator(lesson, options)
-    click.echo(lesson.summary)
-    trainer = Trainer(*lesson.placed(client), checkpoint, checkpoint_every)
+    training = format_of(data, kind, reading).read_training(data, reading, client)
+    estimator = make_estimator(training, options)
+    click.echo(training.summary)
+    trainer = Trainer(*training.placed(client), checkpoint, checkpoint_every)
     if prices == "auto":
         prices = [estimator.C * factor for factor in (0.01, 0.1, 1, 10)]
     is_interrupted = False
@@ -154,7 +154,7 @@ def fit(
         is_interrupted = True
     best = trainer.best
     with _ignoring_ctrl_c():
-        best.recipe_ = lesson.recipe
+        best.recipe_ = training.recipe
         qm.save(best, out)
     click.echo(
         f"{best.status_} with C = {best.C:g} after round {best.n_iter_}: "

@@ -17,7 +17,7 @@ Confusion = Counter[tuple[Any, Any]]
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingData:
     """Training data, and the estimator's options that suit them."""
 
     recipe: Any
@@ -36,7 +36,7 @@ class Lesson:
 class Format(Protocol):
     """A module with these functions. Each refuses the options that it has no use for."""
 
-    def lesson(self, data: Path, options: Options, client: Any = None) -> Lesson: ...
+    def read_training(self, data: Path, options: Options, client: Any = None) -> TrainingData: ...
 
     def predict(
         self, estimator: Any, data: Path, out: Path | None, options: Options, client: Any = None

@@ -7,14 +7,14 @@ import numpy as np
 
 from qpmaxsum.cli import confidence
 from qpmaxsum.cli.common import refuse_options
-from qpmaxsum.cli.job import Confusion, Lesson, Options, counted, deliver, listed
+from qpmaxsum.cli.job import Confusion, Options, TrainingData, counted, deliver, listed
 from qpmaxsum.io.conll import Corpus, read_conll
 from qpmaxsum.io.word_recipe import WordRecipe
 
 PRICE = 0.1
 
 
-def lesson(data: Path, options: Options, client: Any = None) -> Lesson:
+def read_training(data: Path, options: Options, client: Any = None) -> TrainingData:
     refuse_options(options, ("label", "word"), "CoNLL")
     recipe, X, y = WordRecipe.learn(read_conll(data), label=options["label"], word=options["word"])
     tags = np.concatenate(y)
@@ -22,7 +22,7 @@ def lesson(data: Path, options: Options, client: Any = None) -> Lesson:
         f"{counted(len(X), 'sentence')}, {counted(len(tags), 'word')}, "
         f"{len(recipe.vocabulary):,} features\n{listed('label', np.unique(tags).tolist())}"
     )
-    return Lesson(recipe, X, y, {"C": PRICE}, summary)
+    return TrainingData(recipe, X, y, {"C": PRICE}, summary)
 
 
 def predict(

@@ -14,7 +14,7 @@ from PIL import Image
 
 from qpmaxsum._arrays import Array
 from qpmaxsum.cli.common import progress, refuse_options
-from qpmaxsum.cli.job import Confusion, Lesson, Options, counted, listed
+from qpmaxsum.cli.job import Confusion, Options, TrainingData, counted, listed
 from qpmaxsum.cluster import Data
 from qpmaxsum.cluster.places import InThisProcess, OnCluster
 from qpmaxsum.cluster.prediction import predictor
@@ -29,7 +29,7 @@ _PRICE_OF_ALL_PIXELS = 2000
 _OVERLAY_PIXELS = 4_000_000
 
 
-def lesson(data: Path, options: Options, client: Any = None) -> Lesson:
+def read_training(data: Path, options: Options, client: Any = None) -> TrainingData:
     refuse_options(options, ("masks", "void", "pixels"), "images")
     place, pairs = _place(client), match_images(data, _masks(options))
     if client is not None:
@@ -48,7 +48,7 @@ def lesson(data: Path, options: Options, client: Any = None) -> Lesson:
         f"any of over {recipe.pixels:,} pixels is shrunk (see --pixels)\n"
         f"{listed('label', sorted(labels))}"
     )
-    return Lesson(recipe, X, y, defaults, summary)
+    return TrainingData(recipe, X, y, defaults, summary)
 
 
 def predict(

@@ -7,7 +7,7 @@ import numpy as np
 
 from qpmaxsum.cli import confidence
 from qpmaxsum.cli.common import refuse_options
-from qpmaxsum.cli.job import Confusion, Lesson, Options, counted, deliver, listed
+from qpmaxsum.cli.job import Confusion, Options, TrainingData, counted, deliver, listed
 from qpmaxsum.io.files import format_suffix
 from qpmaxsum.io.table_recipe import TableRecipe
 from qpmaxsum.io.tables import SEPARATOR_BY_SUFFIX
@@ -17,7 +17,7 @@ _PRICE_OF_ALL_ROWS = 10_000
 _READING = ("label", "sequence", "edges", "id", "categorical", "ignore", "decimal")
 
 
-def lesson(data: Path, options: Options, client: Any = None) -> Lesson:
+def read_training(data: Path, options: Options, client: Any = None) -> TrainingData:
     refuse_options(options, _READING, "a table")
     given = {name: options[name] for name in _READING if options[name] is not None}
     recipe, X, y = TableRecipe.learn(data, **given)
@@ -31,7 +31,7 @@ def lesson(data: Path, options: Options, client: Any = None) -> Lesson:
         listed("label", classes := np.unique(labels).tolist()),
     ]
     price = min(1.0, float(f"{_PRICE_OF_ALL_ROWS / len(labels):.1g}"))
-    return Lesson(recipe, X, y, {"C": price, "labels": classes}, "\n".join(summary))
+    return TrainingData(recipe, X, y, {"C": price, "labels": classes}, "\n".join(summary))
 
 
 def predict(

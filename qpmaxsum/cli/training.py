@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from qpmaxsum._arrays import IntArray
 from qpmaxsum.cli.common import refuse_options
-from qpmaxsum.cli.job import Lesson
+from qpmaxsum.cli.job import TrainingData
 from qpmaxsum.cluster import Data
 from qpmaxsum.estimators.multiclass import MulticlassSVM
 from qpmaxsum.estimators.svm import MaxSumSVM
@@ -21,12 +21,12 @@ from qpmaxsum.io.checkpoints import fit_with_checkpoint
 TOLERANCE = 0.01
 
 
-def make_estimator(lesson: Lesson, options: Mapping[str, Any]) -> Any:
-    """The user's options over the lesson's own."""
-    estimator = (MaxSumSVM if isinstance(lesson.X, list | Data) else MulticlassSVM)(tol=TOLERANCE)
+def make_estimator(training: TrainingData, options: Mapping[str, Any]) -> Any:
+    """The user's options over those that suit the data."""
+    estimator = (MaxSumSVM if isinstance(training.X, list | Data) else MulticlassSVM)(tol=TOLERANCE)
     refuse_options(options, estimator.get_params(), "a table without --sequence or --edges")
     given = {name: value for name, value in options.items() if value is not None}
-    defaults = dict(lesson.options)
+    defaults = dict(training.options)
     # Potts tables of three labels cannot be supermodular, so a default gives way to the user.
     if given.get("constraint") == "supermodular":
         defaults.pop("pairwise", None)

@@ -67,11 +67,14 @@ def read_puzzle(puzzle: ArrayLike | str) -> IntArray:
         valid = np.isin(cells, range(10))
     if len(cells) != 81:
         raise ValueError(f"a puzzle has 81 cells, not {len(cells)}")
-    for cell in np.flatnonzero(~valid):
+    if not valid.all():
+        cell = valid.argmin()
         raise ValueError(f"{_name(cell)} holds {cells[cell].item()!r}, not a digit")
     digits = cells.astype(np.int64)
     ends = digits[EDGES]
-    for first, second in EDGES[(ends[:, 0] == ends[:, 1]) & (ends[:, 0] > 0)]:
+    clashing = (ends[:, 0] == ends[:, 1]) & (ends[:, 0] > 0)
+    if clashing.any():
+        first, second = EDGES[clashing.argmax()]
         raise ValueError(
             f"the puzzle is contradictory: {_name(first)} and {_name(second)} "
             f"both hold {digits[first]}"

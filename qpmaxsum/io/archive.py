@@ -210,8 +210,8 @@ class _Decoder:
                 return self._array(parts["file"])
         if kind not in self._records:
             raise NewerFileError(self._path, f"it holds a {kind!r}")
-        for name in parts.keys() - {field.name for field in fields(self._records[kind])}:
-            raise NewerFileError(self._path, f"its {kind} has {name!r}")
+        if unknown := parts.keys() - {field.name for field in fields(self._records[kind])}:
+            raise NewerFileError(self._path, f"its {kind} has {min(unknown)!r}")
         return self._records[kind](**parts)
 
     def _array(self, name: str) -> np.ndarray:

@@ -30,7 +30,7 @@ _CONTRAST_QUANTILES = (0.5, 0.8, 0.95)
 _BRIGHTNESS_AND_TINTS = np.array([[1 / 3, 1, 0.5], [1 / 3, -1, 0.5], [1 / 3, 0, -1]])
 
 # Shrunk pictures, each with its mask.
-Album = list[tuple[Array, Mask]]
+ImageSet = list[tuple[Array, Mask]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +80,8 @@ class ImageRecipe:
         """The recipe, and partitions (X, y). Pixels stay in `place`, and only summaries leave."""
         limit = _default_pixels(len(pairs), 1) if pixels is None else pixels
         check_count("pixels", limit)
-        albums = place.keep(partial(_read_shrunk, pixels=limit), place.split(pairs))
-        keys = [key for own in place.fetch(_keys, albums) for key in own]
+        image_sets = place.keep(partial(_read_shrunk, pixels=limit), place.split(pairs))
+        keys = [key for own in place.fetch(_keys, image_sets) for key in own]
         style = MaskStyle.of(keys)
         void = None if void is None else style.label(void)
         warn_of_smoothing(keys, style, void)
@@ -89,10 +89,10 @@ class ImageRecipe:
         warn_of_one_label(labels.tolist(), void)
         if pixels is None and (fewer := _default_pixels(len(pairs), len(labels))) < limit:
             limit = fewer
-            albums = place.keep(partial(_read_shrunk, pixels=limit), place.split(pairs))
+            image_sets = place.keep(partial(_read_shrunk, pixels=limit), place.split(pairs))
 
         number = partial(_numbered, style=style, labels=labels, void=void)
-        summaries = place.fetch(partial(_summary, number=number, n_labels=len(labels)), albums)
+        summaries = place.fetch(partial(_summary, number=number, n_labels=len(labels)), image_sets)
         if not any(summary.has_labels for summary in summaries):
             raise ValueError(f"every pixel of the masks has the void label {void}")
         moments = np.mean([own for summary in summaries for own in summary.moments], axis=0)
@@ -101,12 +101,12 @@ class ImageRecipe:
         spread = np.where(spread > 1e-6 * np.abs(moments[0]).max(), spread, 1.0)
         contrasts = _quantiles(np.hstack([summary.contrasts for summary in summaries]))
         recipe = cls(style, labels, void, limit, _SCALES, moments[0], spread, contrasts)
-        partitions = place.keep(partial(recipe._partition, number=number), albums)
+        partitions = place.keep(partial(recipe._partition, number=number), image_sets)
         order = _order(1 + np.sum([summary.touches for summary in summaries], axis=0))
         return replace(recipe, labels=labels[order]), partitions
 
-    def _partition(self, album: Album, number: Callable) -> tuple[list[Sample], list[Array]]:
-        used = [(picture, t) for picture, mask in album if (t := number(mask)).max() >= 0]
+    def _partition(self, image_set: ImageSet, number: Callable) -> tuple[list[Sample], list[Array]]:
+        used = [(picture, t) for picture, mask in image_set if (t := number(mask)).max() >= 0]
         X = [self._sample(picture, truth >= 0) for picture, truth in used]
         y = [self.labels[t[t >= 0]].reshape(x.shape) for x, (_, t) in zip(X, used, strict=True)]
         return X, y
@@ -142,13 +142,13 @@ def _default_pixels(n_images: int, n_labels: int) -> int:
     return max(int(pixels * min(1, (FEW_LABELS / n_labels) ** 2)), _FEWEST_WITH_MANY_LABELS)
 
 
-def _read_shrunk(pairs: list[tuple[Path, Path]], pixels: int) -> Album:
-    album = []
+def _read_shrunk(pairs: list[tuple[Path, Path]], pixels: int) -> ImageSet:
+    image_set = []
     for image_path, mask_path in pairs:
         image, mask = read_pair(image_path, mask_path)
         size, mask = working_size(image, pixels), replace(mask, slopes=count_slopes(mask))
-        album.append((colours(image, size, image_path), mask.resized(size)))
-    return album
+        image_set.append((colours(image, size, image_path), mask.resized(size)))
+    return image_set
 
 
 def read_pair(image_path: Path, mask_path: Path) -> tuple[Image.Image, Mask]:
@@ -202,9 +202,9 @@ def _contrasts(picture: Array) -> FloatArray:
     return np.concatenate(list(steps), dtype=float).round(4)
 
 
-def _keys(album: Album) -> list[Mask]:
+def _keys(image_set: ImageSet) -> list[Mask]:
     """The masks without their pixels."""
-    return [replace(mask, codes=np.empty((0, 0))) for _, mask in album]
+    return [replace(mask, codes=np.empty((0, 0))) for _, mask in image_set]
 
 
 def _find_labels(masks: list[Mask], style: MaskStyle, void: Any) -> Array:
@@ -233,16 +233,16 @@ class _Summary(NamedTuple):
     has_labels: bool
 
 
-def _summary(album: Album, number: Callable, n_labels: int) -> _Summary:
+def _summary(image_set: ImageSet, number: Callable, n_labels: int) -> _Summary:
     moments, touches, has_labels = [], np.zeros((n_labels, n_labels)), False
-    for picture, mask in album:
+    for picture, mask in image_set:
         features, truth = _features(picture, _SCALES), number(mask)
         moments.append(np.array([features.mean(0), (features**2).mean(0)], dtype=float))
         pairs = truth.ravel()[np.concatenate(grid_edges(*truth.shape))]
         borders = pairs[(pairs.min(axis=1) >= 0) & (np.diff(pairs)[:, 0] != 0)]
         np.add.at(touches, tuple(borders.T), 1)
         has_labels |= truth.max() >= 0
-    differences = np.concatenate([_contrasts(picture) for picture, _ in album])
+    differences = np.concatenate([_contrasts(picture) for picture, _ in image_set])
     counted = np.array(np.unique(differences, return_counts=True))
     return _Summary(moments, counted, touches, has_labels)
 

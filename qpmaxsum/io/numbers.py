@@ -54,7 +54,8 @@ def read_numbers(table: Table, names: Sequence[str], decimal: str | None) -> Flo
             numbers[:, place] = plain
             continue
         values = {cell: _value(cell, mark) for cell in dict.fromkeys(cells)}
-        for cell in (cell for cell, value in values.items() if abs(value) > _LARGEST):
+        if too_large := [cell for cell, value in values.items() if abs(value) > _LARGEST]:
+            cell = too_large[0]
             raise table._error(
                 cells.index(cell),
                 name,

@@ -13,10 +13,9 @@ from qpmaxsum.model.parametrisation import Weights
 def with_start_feature(data: Dataset) -> Matrix:
     """The checked symbols, and a last feature that marks each chain's first node."""
     features, advice = sparse.csr_array(data.features), "or use loss='log'"
-    for node in np.flatnonzero(
-        (abs(features).sum(axis=1) != 1) | (features.max(axis=1).toarray().ravel() != 1)
-    ):
-        place = "sample {}: node {}".format(*owner_of(data.node_start, node))
+    is_symbol = (abs(features).sum(axis=1) == 1) & (features.max(axis=1).toarray().ravel() == 1)
+    if not is_symbol.all():
+        place = "sample {}: node {}".format(*owner_of(data.node_start, is_symbol.argmin()))
         raise ValueError(f"{place} is no symbol: loss='joint' needs one-hot features, {advice}")
     for sample, size in enumerate(np.diff(data.node_start).tolist()):
         edges = slice(*data.edge_start[sample : sample + 2])

@@ -152,7 +152,9 @@ def as_edges(edges: ArrayLike | None) -> IntArray:
     if array.dtype.kind not in "iuf":
         raise ValueError(f"edges must hold node numbers, not values of type {array.dtype}")
     if array.dtype.kind == "f":
-        for edge in np.flatnonzero(~(np.isfinite(array) & (array == np.round(array))).all(axis=1)):
+        is_whole = (np.isfinite(array) & (array == np.round(array))).all(axis=1)
+        if not is_whole.all():
+            edge = is_whole.argmin()
             raise ValueError(f"edge {edge} is {array[edge].tolist()}: not whole node numbers")
     return np.ascontiguousarray(array, dtype=np.int64)
 
@@ -167,7 +169,9 @@ def find_bad_edge(edges: IntArray, edge_start: Array, sizes: Array) -> tuple[int
         return None
     limit = np.repeat(sizes, np.diff(edge_start))
     outside = (np.minimum(first, second) < 0) | (np.maximum(first, second) >= limit)
-    for bad in np.flatnonzero(outside | (first == second)):
+    invalid = outside | (first == second)
+    if invalid.any():
+        bad = invalid.argmax()
         graph, edge = owner_of(edge_start, bad)
         cause = f"nodes run from 0 to {limit[bad] - 1}" if outside[bad] else "a self-loop"
         return graph, f"edge {edge} is {tuple(edges[bad].tolist())}: {cause}"

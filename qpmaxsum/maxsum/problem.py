@@ -47,8 +47,8 @@ class MaxSumProblem:
         label_counts = shapes[:, 0]
         if len(label_counts) == 0:
             raise ValueError("a problem needs at least one node")
-        for node in np.flatnonzero(label_counts == 0):
-            raise ValueError(f"node {node} has no labels")
+        if (label_counts == 0).any():
+            raise ValueError(f"node {label_counts.argmin()} has no labels")
         edges = as_edges(edges).copy()
         sizes, edge_start = np.array([len(label_counts)]), np.array([0, len(edges)])
         if bad := find_bad_edge(edges, edge_start, sizes):
@@ -138,7 +138,9 @@ class MaxSumProblem:
         graphs = self._graphs
         size = graphs.potential_start[-1]
         potentials = _as_vector(potentials, size, "one potential for each edge end and label")
-        for index in np.flatnonzero(~np.isfinite(potentials)):
+        is_finite = np.isfinite(potentials)
+        if not is_finite.all():
+            index = is_finite.argmin()
             raise ValueError(f"potential {index} is {potentials[index]}; it must be finite")
         return self._from_flat(*polytope.transformed(*self._flat, potentials))
 
@@ -199,7 +201,9 @@ class MaxSumProblem:
     def _checked_labels(self, labels: ArrayLike) -> IntArray:
         values = _as_vector(labels, self.n_nodes, "one label for each node")
         counts = self.label_counts
-        for node in np.flatnonzero((values < 0) | (values >= counts) | (values != values.round())):
+        invalid = (values < 0) | (values >= counts) | (values != values.round())
+        if invalid.any():
+            node = invalid.argmax()
             raise ValueError(
                 f"node {node} has label {values[node]:g}; its labels are 0 to {counts[node] - 1}"
             )
@@ -218,7 +222,9 @@ class MaxSumProblem:
 
 
 def _refuse_undefined(values: FloatArray, start: IntArray, place: Callable[..., str]) -> None:
-    for index in np.flatnonzero(~(values < np.inf)):
+    is_defined = values < np.inf
+    if not is_defined.all():
+        index = int(is_defined.argmin())
         value = "NaN" if np.isnan(values[index]) else "+inf"
         raise ValueError(
             f"the quality of {place(*owner_of(start, index))} is {value}; "

@@ -35,7 +35,9 @@ class LossScaled:
         totals = segment_sums(self._steps.max(axis=1), graphs.node_start) + 1
         states = totals * np.diff(graphs.node_start) * len(cost)
         self._is_chain = _are_chains(graphs) & (self._step > 0) & (states <= MAX_STATES)
-        for graph in np.flatnonzero(~self._is_chain & ~are_small(graphs)):
+        is_separable = self._is_chain | are_small(graphs)
+        if not is_separable.all():
+            graph = is_separable.argmin()
             raise ValueError(
                 f"rescaling='slack' cannot separate sample {first_sample + graph}. It takes graphs "
                 f"of at most {MAX_LABELINGS:,} labelings, and chains with costs in whole steps and "
