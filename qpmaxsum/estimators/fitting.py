@@ -57,7 +57,7 @@ class Fitting:
         is_same = run.training.fingerprint() == self.training.fingerprint()
         if not (is_same and self.training.adopt(rows.rows, run.training)):
             return Earlier(weights)
-        key = objective_key(rows.objective)
+        key = objective_key(rows.objective) if self.training.is_known_by_digest else None
         if key is None or key != objective_key(self.problem.objective) or _is_edited(fitted, run):
             return Earlier(weights, rows)
         return Earlier(np.array(run.last.weights), rows, run.last.objective)

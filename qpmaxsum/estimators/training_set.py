@@ -60,6 +60,11 @@ class TrainingSet(ABC):
             return self.digest()
         return f"{self.digest()} {hashlib.sha256(self.example_weights.tobytes()).hexdigest()}"
 
+    @property
+    def is_known_by_digest(self) -> bool:
+        """Whether an equal digest proves that weights still have their earlier objective."""
+        return True
+
     def adopt(self, rows: Rows, source: "TrainingSet | None" = None) -> bool:
         """Take over rows that came with the same fingerprint, unless a last check refuses them."""
         return True
