@@ -80,17 +80,21 @@ def gather(client: Any, futures: list, deadline: float = np.inf) -> list:
 @contextmanager
 def counting_from(first: int) -> Iterator[None]:
     """Errors number a partition's samples from zero, and the user numbers them through all."""
+
+    def renumbered(text: str) -> str:
+        numbers = r"(?:(?<=\bsample )|(?<=\bexample ))\d+"
+        return re.sub(numbers, lambda own: str(first + int(own[0])), text)
+
     try:
         yield
-    except ValueError as error:
-        text = re.sub(
-            r"(?:(?<=\bsample )|(?<=\bexample ))\d+",
-            lambda own: str(first + int(own[0])),
-            str(error),
-        )
-        where = (
-            ""
-            if re.search(r"(sample|example) \d", text)
-            else f" (in the partition from sample {first})"
-        )
-        raise ValueError(text + where) from None
+    except Exception as error:
+        # An error of the user's own keeps its type, and a note names its example.
+        if hasattr(error, "__notes__"):
+            error.__notes__ = list(map(renumbered, error.__notes__))
+            raise
+        if not isinstance(error, ValueError):
+            raise
+        text = renumbered(str(error))
+        if not re.search(r"(sample|example) \d", text):
+            text += f" (in the partition from sample {first})"
+        raise ValueError(text) from None

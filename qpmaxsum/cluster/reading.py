@@ -55,6 +55,7 @@ def read(
         layout=layout,
         example_weights=np.concatenate([each.example_weights for each in outlines]),
         digest=hashlib.sha256("".join(each.digest for each in outlines).encode()).hexdigest(),
+        is_known_by_digest=all(each.is_known_by_digest for each in outlines),
     )
     return RemoteTrainingSet(whole, Workers(client, shards, start), getattr(svm, "structure", None))
 
@@ -157,6 +158,7 @@ def _outline(shard: Shard) -> Outline:
         training.example_weights,
         training.hard_families(),
         training.digest(),
+        training.is_known_by_digest,
         family.is_trusted,
         family.patience,
     )

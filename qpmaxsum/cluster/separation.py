@@ -48,6 +48,16 @@ class Workers:
         is_used[:, self.rounds - 1] = True
         self.receipts = {key: each for key, each in self.receipts.items() if is_used[key]}
 
+    def confirm(self, rows: Rows) -> bool:
+        """Whether each partition's training set adopts its share of an earlier fit's rows."""
+        partition = np.searchsorted(self.start, rows.example, side="right") - 1
+        shares = [
+            calls.ship(self.client, rows[np.flatnonzero(partition == each)])
+            for each in range(len(self.shards))
+        ]
+        asked = calls.submit_each(self.client, Shard.adopt, self.shards, shares)
+        return all(calls.gather(self.client, asked))
+
     def truth(self, example: int) -> IntArray:
         partition, own = owner_of(self.start, example)
         fetched = self._fetched_of(partition)

@@ -1,6 +1,7 @@
 """One partition's share of a fit, on its worker."""
 
 import threading
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from qpmaxsum.model.features import size_in_bytes
 from qpmaxsum.qp.family import Budget
 from qpmaxsum.qp.one_slack import with_one_slack
 from qpmaxsum.qp.problem import LearningProblem
+from qpmaxsum.qp.rows import Rows
 
 # About what a small integer program takes once it is compiled.
 _BYTES_OF_AN_EXAMPLE = 5000
@@ -53,6 +55,10 @@ class Shard:
 
     def _posed(self, one_slack: bool) -> LearningProblem:
         return with_one_slack(self.problem) if one_slack else self.problem
+
+    def adopt(self, rows: Rows) -> bool:
+        with self._lock, counting_from(self.first):
+            return self.training.adopt(replace(rows, example=rows.example - self.first))
 
     def slacks_at_zero(self, one_slack: bool) -> FloatArray | None:
         with self._lock, counting_from(self.first):

@@ -23,6 +23,7 @@ class Outline(NamedTuple):
     example_weights: FloatArray
     hard_families: list[HardFamily]
     digest: str
+    is_known_by_digest: bool
     is_trusted: bool
     patience: int
 
@@ -56,9 +57,14 @@ class RemoteTrainingSet(TrainingSet):
     def digest(self) -> str:
         return f"{self.outline.digest} {self.has_one_slack}"
 
+    @property
+    def is_known_by_digest(self) -> bool:
+        return self.outline.is_known_by_digest
+
     def adopt(self, rows: Rows, source: TrainingSet | None = None) -> bool:
         """The rows name their rivals by round, so this fit numbers its own rounds after theirs."""
-        if getattr(source, "structure", self.structure) is not self.structure:
+        is_same = getattr(source, "structure", self.structure) is self.structure
+        if not (self.is_known_by_digest or (is_same and self.workers.confirm(rows))):
             return False
         workers, last = self.workers, getattr(source, "workers", None)
         workers.rounds = rows.rival.shape[1]

@@ -14,14 +14,11 @@ from qpmaxsum.estimators.fitted import Recorded
 from qpmaxsum.estimators.layouts import FlatLayout, Layout
 from qpmaxsum.estimators.model import Score
 from qpmaxsum.estimators.training_set import TrainingSet, example_weights
-from qpmaxsum.families.output_rows import OutputRows, naming
+from qpmaxsum.families.output_rows import OutputRows, are_confirmed, naming
 from qpmaxsum.families.structure import OutputSpace, Structure, check_feature_count
 from qpmaxsum.qp.rows import Rows
 from qpmaxsum.qp.space import RowSpace
 from qpmaxsum.solvers.threads import map_in_threads
-
-# How many stored rows have their loss computed again before another fit takes them over.
-_CHECKED_ROWS = 20
 
 
 class StructuredSVM(BaseSVM):
@@ -124,8 +121,9 @@ class StructuredSVM(BaseSVM):
             first = self._structure._space(inputs[0], truths[0], bool(self.relaxed))
         layout, weights = FlatLayout(first.n_weights), example_weights(sample_weight, len(inputs))
         examples = list(zip(inputs, truths, strict=True))
+        is_free = self.regulariser is None and self.extra_constraints is None
         return StructuredTrainingSet(
-            layout, weights, self._structure, bool(self.relaxed), examples, [first]
+            layout, weights, self._structure, bool(self.relaxed), is_free, examples, [first]
         )
 
     def _objective(self, training: TrainingSet) -> dict[str, Any]:
@@ -162,6 +160,7 @@ class StructuredTrainingSet(TrainingSet):
     example_weights: FloatArray
     structure: Structure
     relaxed: bool
+    allows_any_weights: bool
     examples: list[tuple[Any, Any]]
     _spaces: list[OutputSpace] = field(repr=False)
 
@@ -185,20 +184,17 @@ class StructuredTrainingSet(TrainingSet):
         parts = [bytes([self.relaxed]), *(space.digest() for space in self.spaces())]
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
+    @property
+    def is_known_by_digest(self) -> bool:
+        return all(space.is_known_by_digest for space in self.spaces())
+
     def adopt(self, rows: Rows, source: TrainingSet | None = None) -> bool:
-        """A digest cannot cover the user's functions. Another loss shows in the stored outputs."""
-        if isinstance(source, StructuredTrainingSet):
-            return source.structure is self.structure
-        if rows.output is None or self.relaxed:
+        """A digest cannot cover the user's functions, so they must confirm the rows."""
+        if self.is_known_by_digest:
             return True
-        known = [row for row, output in enumerate(rows.output) if output is not None]
-        for row in known[:: len(known) // _CHECKED_ROWS + 1]:
-            with naming(rows.example[row]):
-                x, truth = self.examples[rows.example[row]]
-                loss = self.structure._loss(x, truth, rows.output[row])
-            if not np.isclose(loss, rows.b[row], rtol=1e-6, atol=1e-9 * np.abs(rows.b).max()):
-                return False
-        return True
+        if getattr(source, "structure", self.structure) is not self.structure:
+            return False
+        return are_confirmed(rows, self.spaces(), self.allows_any_weights)
 
 
 def _listed(name: str, items: Any) -> list[Any]:

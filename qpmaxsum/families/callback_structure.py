@@ -142,8 +142,7 @@ class _CallbackSpace(OutputSpace):
             raise TimeoutError
         structure = self._structure
         output, claimed = structure._best(self._x, weights, self._truth)
-        features = structure._features(self._x, output, self.n_weights)
-        loss = structure._loss(self._x, self._truth, output)
+        features, loss = self.describe(output)
         # A regret that ties with the truth is a difference of large sums, and may round below zero.
         self._largest_loss = max(self._largest_loss, loss)
         if loss < -_USER_ROUNDING * (1 + 10 * self._largest_loss):
@@ -153,6 +152,10 @@ class _CallbackSpace(OutputSpace):
         else:
             bound = features.score(weights) + loss if structure.exact else math.inf
         return Candidate(output, features, loss, bound)
+
+    def describe(self, output: Any) -> tuple[Features, float]:
+        features = self._structure._features(self._x, output, self.n_weights)
+        return features, self._structure._loss(self._x, self._truth, output)
 
     def digest(self) -> bytes:
         columns, values = self.true_features

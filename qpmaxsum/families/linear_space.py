@@ -24,6 +24,8 @@ _REMEMBERED_POINTS = 3
 class LinearSpace(OutputSpace):
     """It keeps arrays only: no cvxpy object and no solver."""
 
+    is_known_by_digest = True
+
     def __init__(
         self, outputs: Outputs, model: CompiledOutputs, truth: FloatArray, relaxed: bool
     ) -> None:

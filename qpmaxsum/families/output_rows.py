@@ -68,6 +68,48 @@ class OutputRows(SoftFamily):
         return Separation(replace(rows, output=outputs), rows.b - z @ weights + excesses)
 
 
+def are_confirmed(rows: Rows, spaces: Sequence[OutputSpace], allows_any_weights: bool) -> bool:
+    """Whether an earlier fit's rows are still rows, as far as the user's functions can show.
+
+    Each stored output must give its row again. An output that is no longer allowed shows only to
+    the oracle, which is asked at weights that favour the last row of each example. An oracle
+    need not work at weights that a constraint excludes, so it is then not asked.
+    """
+    last: dict[int, tuple[Features, float]] = {}
+    for row in np.flatnonzero(~rows.is_zero):
+        example, entries = rows.example[row], slice(*rows.direct.indptr[row : row + 2])
+        z, b = Features(rows.direct.indices[entries], rows.direct.data[entries]), rows.b[row]
+        last[example], output = (z, b), None if rows.output is None else rows.output[row]
+        with naming(example):
+            if output is not None and not _gives_row(spaces[example], output, z, b):
+                return False
+    for example, (z, b) in last.items():
+        with naming(example):
+            if allows_any_weights and not _reaches_row(spaces[example], z, b):
+                return False
+    return True
+
+
+def _gives_row(space: OutputSpace, output: Any, z: Features, b: float) -> bool:
+    described = space.describe(output)
+    if described is None:
+        return True
+    (features, loss), truth = described, space.true_features
+    _, places = np.unique(np.r_[truth.columns, features.columns, z.columns], return_inverse=True)
+    terms = np.r_[truth.values, -features.values, -z.values]
+    is_same = np.abs(np.bincount(places, terms)) <= _ROUNDING * np.bincount(places, np.abs(terms))
+    return bool(is_same.all() and abs(loss - b) <= _ROUNDING * abs(b))
+
+
+def _reaches_row(space: OutputSpace, z: Features, b: float) -> bool:
+    """At w = −b z / ‖z‖² the row is violated by 2b, and the oracle's bound must allow that."""
+    weights = np.zeros(space.n_weights)
+    weights[z.columns] = -b * z.values / (z.values @ z.values or 1.0)
+    bound, truth = space.most_violated(weights, 0.0, np.inf).upper_bound, space.true_features
+    rounding = _ROUNDING * (abs(b) + np.abs(truth.values) @ np.abs(weights[truth.columns]))
+    return bound - truth.score(weights) >= b - z.score(weights) - rounding
+
+
 def _excess(found: Candidate, truth: Features, weights: FloatArray) -> float:
     """By how much the bound exceeds the value of the output found."""
     shortfall = truth.score(weights) - found.upper_bound

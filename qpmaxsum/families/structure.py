@@ -33,6 +33,12 @@ class OutputSpace(ABC):
 
     n_weights: int
     true_features: Features
+    # Whether `digest` covers every output and its loss. It cannot cover a user's functions.
+    is_known_by_digest: ClassVar[bool] = False
+
+    def describe(self, output: Any) -> tuple[Features, float] | None:
+        """An output's features and loss, if they can be had without a search."""
+        return None
 
     @abstractmethod
     def most_violated(self, weights: FloatArray, tolerance: float, deadline: float) -> Candidate:
