@@ -41,7 +41,7 @@ class _Solved(Regulariser):
             noise = _VANISHING * largest * abs(point.z).max(axis=0).toarray().ravel()
             objective += noise @ cp.abs(step)
         problem = cp.Problem(cp.Minimize(objective), constraints)
-        gap = solve_closely(problem, deadline)
+        gap = solve_closely(problem, deadline, needs_point=False)
         least = 0.0 if self.is_least_at_zero else -np.inf
         if gap is None:
             return least

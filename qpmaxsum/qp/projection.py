@@ -16,14 +16,18 @@ TOLERANCE = 1e-9
 _GAPS = 1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5
 
 
-def solve_closely(problem: cp.Problem, deadline: float = np.inf) -> float | None:
+def solve_closely(
+    problem: cp.Problem, deadline: float = np.inf, needs_point: bool = True
+) -> float | None:
     """Find a point that is feasible to `TOLERANCE`, and return the gap that it was solved to.
 
     On a cone, Clarabel can lose feasibility while it closes the last of its gap, so the gap is
     widened until it succeeds. None means that it never did, and `problem.status` says why.
+    If only the value is needed, the tolerance on feasibility widens with the gap.
     """
     for gap in _GAPS:
-        options = {"tol_feas": TOLERANCE, "tol_gap_abs": gap, "tol_gap_rel": gap}
+        feasibility = TOLERANCE if needs_point else max(TOLERANCE, gap)
+        options = {"tol_feas": feasibility, "tol_gap_abs": gap, "tol_gap_rel": gap}
         status = call_solver(problem, "CLARABEL", options, deadline).status
         if status == cp.OPTIMAL:
             return gap

@@ -59,6 +59,9 @@ class Tightening:
         """
         for options in self:
             call = call_solver(model.problem, self.solver, options, deadline)
+            if self.solver == "OSQP" and call.status == cp.USER_LIMIT:
+                # On an LP its step size can swing for ever. Adapting it more seldom ends that.
+                self._levels = [{"adaptive_rho_interval": 1000} | each for each in self._levels]
             duals = {name: each.dual_value for name, each in model.constraints.items() if each.size}
             if call.status in SOLVED and any(each is None for each in duals.values()):
                 raise ValueError(_without_multipliers(f"solver {self.solver}"))
