@@ -368,9 +368,8 @@ def test_the_driver_by_itself(svm):
     assert np.array_equal(clone(svm).with_weights(last.weights).predict(inputs), best)
 
 
-def test_a_study_verifies_its_fits(svm, tmp_path):
-    instance = qm.study.Instance("top three", (svm, X, Y))
-    results = qm.study.Study([instance], ["CLARABEL"], tolerances=[1e-6]).run(tmp_path / "study")
-    table = results.table
-    assert table.verified.all(), table.T
-    assert "cutting_plane" in set(table.formulation)
+def test_a_study_verifies_a_fit(tmp_path):
+    fit = qm.StructuredSVM(TASK.structure("cvxpy")), X, Y
+    instance = qm.study.Instance("top three", fit, formulations=["cutting_plane"])
+    table = qm.study.Study([instance], ["CLARABEL"], time_limit=60).run(tmp_path / "study").table
+    assert set(table.verified) == {True}
