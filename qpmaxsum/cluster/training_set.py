@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum.cluster.separation import OnWorkers, Workers
@@ -81,5 +80,6 @@ class RemoteTrainingSet(TrainingSet):
     def shape_of(self, example: int) -> tuple[int, ...]:
         return self.workers.truth(example).shape
 
-    def rival_of(self, rows: Rows, row: int) -> sparse.csr_array:
-        return self.workers.rival(rows.example[row], rows.rival[[row]])
+    def rival_of(self, rows: Rows, row: int) -> tuple[IntArray, FloatArray]:
+        rival = self.workers.rival(rows.example[row], rows.rival[[row]])
+        return rival.indices, rival.data

@@ -1,6 +1,7 @@
 """The KKT report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -18,6 +19,8 @@ from qpmaxsum.solvers.model import Model, Result
 from qpmaxsum.solvers.residuals import CONDITIONS, holding, worst_violations
 
 _FEASIBLE = 1e-6
+# The share of the objective that rounding, or a solve within the lower bound, may move.
+_ROUNDING = 1e-9
 _MODEL_TOL, _FIT_TOL = 1e-5, 1e-3
 
 # A residual, the most that it may be, and its place.
@@ -39,14 +42,15 @@ def kkt(subject: Any, result: Result | None = None, *, tol: float | None = None)
         result: What the model's `solve` returned, or a changed copy of that.
         tol: For a model, the residual allowed relative to the size of the variables, multipliers
             or objective; 1e-5 by default. For an SVM, the relative gap allowed; its own `tol` by
-            default, or else 1e-3. A gap of ε allows the weights to lie √(2ε) from Σ α z.
+            default, or else 1e-3, and never less than the gap that it was "optimal" at. A gap of ε
+            allows the weights to lie √(2ε) from Σ α z.
     """
     if tol is not None:
         check_positive("tol", tol)
     if isinstance(subject, Model) != isinstance(result, Result) or isinstance(subject, Result):
         raise TypeError("call kkt(model, result) with a model and its result, or kkt(svm)")
     if result is None:
-        findings = _of_fit(Fit.of(subject), tol or getattr(subject, "tol", _FIT_TOL))
+        findings = _of_fit(Fit.of(subject), tol, getattr(subject, "tol", _FIT_TOL))
     else:
         findings = _of_model(subject, result, tol or _MODEL_TOL)
     index = pd.Index(CONDITIONS, name="condition")
@@ -98,11 +102,52 @@ def _values(model: Model, result: Result) -> Iterator[tuple[cp.Variable, FloatAr
             yield variable, part.reshape(variable.shape)
 
 
-def _of_fit(fit: Fit, tol: float) -> list[Finding]:
+def _of_fit(fit: Fit, tol: float | None, default_tol: float) -> list[Finding]:
+    """Where only an earlier round's multipliers prove the lower bound, those are checked."""
+    last, (slacks, objective) = fit.last, _primal_side(fit)
+    allowed = (tol or default_tol) * abs(objective)
+    if tol is None and last is not None and last.status == "optimal":
+        certified = last.objective - last.lower_bound
+        allowed = max(allowed, certified + _ROUNDING * abs(last.objective))
+    findings = _findings(fit, slacks, objective, allowed)
+    proof = last and last.proof
+    if not _hold(findings) and proof and proof.lower_bound > fit.working_set.lower_bound:
+        earlier = replace(fit, working_set=proof)
+        slacks = np.maximum(slacks, proof.slacks(fit.weights))
+        if _hold(proved := _findings(earlier, slacks, objective, allowed)):
+            return proved
+    return findings
+
+
+def _hold(findings: list[Finding]) -> bool:
+    return all(residual <= most for residual, most, _ in findings)
+
+
+def _primal_side(fit: Fit) -> tuple[FloatArray, float]:
+    """The slacks that known rows need at the weights, and an upper bound on their objective.
+
+    An oracle that is not exact may bound less tightly than it did in the fit. The fit's own bound
+    then stands, if the weights are still its own and no row refutes it.
+    """
+    working_set, w, problem = fit.working_set, fit.weights, fit.pose()
+    slacks = bounds = working_set.slacks(w)
+    if problem is not None:
+        rows, bounds = problem.separate(w)
+        np.maximum.at(slacks, rows.example, working_set.violations(w, rows))
+    least, most = (working_set.objective.value(w, each) for each in (slacks, bounds))
+    if fit.is_as_fitted:
+        assert fit.last is not None
+        most = min(most, fit.last.objective)
+    return slacks, max(least, most)
+
+
+def _findings(fit: Fit, slacks: FloatArray, objective: float, allowed: float) -> list[Finding]:
     """The gap is the sum of the slackness products, and of what stationarity lacks."""
     working_set, w, alpha = fit.working_set, fit.weights, fit.working_set.multipliers
-    found = optimality(working_set, w, alpha, fit.pose())
-    allowed, size = tol * abs(found.objective), max(1.0, np.abs(w).max(initial=0))
+    excess = working_set.violations(w) - np.append(slacks, 0)[working_set.rows.example]
+    found = optimality(working_set, w, alpha)._replace(objective=objective, excess=excess)
+    hard = working_set.hard_rows
+    size = max(1.0, np.abs(w).max(initial=0)) * np.abs(hard.direct.data).max(initial=1.0)
     is_hard, regulariser = working_set.example == HARD, working_set.objective.regulariser
     stray = "potential {}" if isinstance(regulariser.unconstrained, SquaredNorm) else "regulariser"
     primal = [_largest(np.where(is_hard, found.excess, 0), "row {}"), *_extra(fit)]

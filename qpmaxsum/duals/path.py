@@ -10,13 +10,15 @@ from sklearn.base import clone
 
 from qpmaxsum._checks import check_positive
 from qpmaxsum.duals.fit import Fit
-from qpmaxsum.duals.rows import supermodularity, support
+from qpmaxsum.families.supermodular import Supermodular
 from qpmaxsum.qp.regularisers import SquaredNorm
 
 
 @dataclass(frozen=True, eq=False)
 class RegularisationPath:
     """Fits along rising C. Each table is indexed by C.
+
+    The fits are not polished, so the numbers are as close as the estimator's `tol` makes them.
 
     Attributes:
         summary: Each fit's `lower_bound`, `objective`, `status` and `rounds`; the `norm` that it
@@ -60,8 +62,8 @@ def regularisation_path(svm: Any, X: Any, y: Any, Cs: Iterable[float]) -> Regula
 
 
 def _record(svm: Any) -> tuple[Any, ...]:
-    fit, supporting = Fit.of(svm), support(svm)
-    working_set = fit.working_set
+    fit = Fit.of(svm)
+    working_set, active = fit.working_set, fit.active(1e-4)
     norm = working_set.objective.regulariser.unconstrained
     penalty = norm.value(fit.weights)
     summary = {
@@ -71,8 +73,9 @@ def _record(svm: Any) -> tuple[Any, ...]:
         "rounds": svm.n_iter_,
         "norm": np.sqrt(2 * penalty) if isinstance(norm, SquaredNorm) else penalty,
         "slack": working_set.slacks(fit.weights).sum(),
-        "support": len(supporting),
-        "active_rows": supporting["rivals"].sum(),
+        "support": len(np.unique(working_set.example[active])),
+        "active_rows": len(active),
     }
     weights = fit.layout.expanded(fit.weights)
-    return summary, working_set.spent, supermodularity(svm)["price"].to_numpy(), weights
+    prices = working_set.multipliers[working_set.family == Supermodular.name]
+    return summary, working_set.spent, prices, weights

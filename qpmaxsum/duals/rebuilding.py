@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 
 from qpmaxsum.duals.fit import Fit
+from qpmaxsum.duals.polishing import readable
 from qpmaxsum.duals.table import Table
 from qpmaxsum.estimators.layouts import GraphLayout
 from qpmaxsum.qp.regularisers import KernelNorm, OneNorm, SquaredNorm
@@ -25,15 +27,15 @@ def weights(svm: Any) -> pd.DataFrame:
     | the name of a family of your own | Σ α z over its rows |
     | extra | the step from those sums to the nearest point that `extra_constraints` allow |
     | rebuilt | the total |
-    | fitted | the estimator's own weight |
+    | fitted | the weight itself |
 
-    The last two agree at the optimum. Short of it, their distance is at most √(2 · gap), where the
-    gap is that of `kkt`. Only a max-sum classifier has the first four columns, and
-    "supermodularity".
+    The numbers are those of `polish(svm)`, which warns if it falls short. A working set, or a round
+    in the middle of a fit, is shown as it stands. The last two columns agree at the optimum. Short
+    of it, their distance is at most √(2 · gap), where the gap is that of `kkt`. Only a max-sum
+    classifier has the first four columns, and "supermodularity".
     """
     fit = Fit.of(svm)
-    working_set, layout = fit.working_set, fit.layout
-    norm = working_set.objective.regulariser.unconstrained
+    norm = fit.working_set.objective.regulariser.unconstrained
     if isinstance(norm, KernelNorm):
         raise ValueError("a kernel has no weight for each feature: read dual_coef_ instead")
     if isinstance(norm, OneNorm):
@@ -42,6 +44,10 @@ def weights(svm: Any) -> pd.DataFrame:
         )
     if not isinstance(norm, SquaredNorm):
         raise ValueError("under your own regulariser, Σ α z is its subgradient, not the weights")
+    # Constraints that pickling dropped are refused here, before any polishing.
+    fit.working_set.objective.regulariser.constraints(cp.Variable(len(fit.weights)))
+    fit = readable(svm)
+    working_set, layout = fit.working_set, fit.layout
     names = {"supermodular": "supermodularity"} if fit.graph_layout else {}
     names |= {each.name: each.name for each in working_set.space.families if each.constraint}
     total, family = working_set.weights, working_set.family

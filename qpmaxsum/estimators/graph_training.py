@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum._portable import portable
@@ -120,5 +119,7 @@ class GraphTrainingSet(TrainingSet):
     def shape_of(self, example: int) -> tuple[int, ...]:
         return self.shapes[example] if self.shapes else self.truth_of(example).shape
 
-    def rival_of(self, rows: Rows, row: int) -> sparse.csr_array:
-        return rows.rival[[row]]
+    def rival_of(self, rows: Rows, row: int) -> tuple[IntArray, FloatArray]:
+        """The columns and values of a row's `rival`."""
+        own = slice(*rows.rival.indptr[row : row + 2])
+        return rows.rival.indices[own], rows.rival.data[own]

@@ -1,6 +1,7 @@
 """Pictures. Each function draws on the axes given, or on new ones, and returns them."""
 
 from qpmaxsum.plot.images import labeling, marginals, rivals
+from qpmaxsum.plot.nodes import node_multipliers
 from qpmaxsum.plot.problems import problem, transformation
 from qpmaxsum.plot.rounds import bounds, multipliers
 from qpmaxsum.plot.tables import table
@@ -10,6 +11,7 @@ __all__ = [
     "labeling",
     "marginals",
     "multipliers",
+    "node_multipliers",
     "problem",
     "rivals",
     "table",

@@ -78,17 +78,14 @@ def rivals(
     if fit.graph_layout is None:
         raise ValueError("rivals draws a max-sum classifier's labelings: see duals.active_rows")
     working_set, classes, shape = fit.working_set, fit.graph_layout.classes, pixels.shape[:2]
-    if any(family.name == "strictly_trivial" for family in working_set.space.families):
+    if fit.has_local_rivals:
         raise ValueError("under constraint='strictly_trivial' no rival is a whole labeling")
-    rows = fit.active(1e-4)
-    if example not in range(len(working_set.C)):
-        raise ValueError(f"there is no example {example!r}: the fit had {len(working_set.C)}")
+    rows = fit.rows_of(example, 1e-4)
     truth = fit.training.truth_of(example)
     if pixels.ndim not in (2, 3) or np.prod(shape) != len(truth):
         raise ValueError(
             f"example {example} has {len(truth)} nodes, but the image is {pixels.shape}"
         )
-    rows = rows[(working_set.example[rows] == example) & (working_set.family[rows] == "margin")]
     rows = rows[np.argsort(-working_set.multipliers[rows], kind="stable")]
 
     panels = row_of_axes(axes, count + 2, (2.4, 0.9 + 2.2 * min(shape[0] / shape[1], 2)))

@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
 from qpmaxsum.plot.style import BLACK, as_text, axes_or_new
+from qpmaxsum.qp.rounds import Round
+from qpmaxsum.qp.working_set import WorkingSet
 
 _MOST_NUMBERED_LABELS = 10
 
@@ -16,11 +18,17 @@ def table(estimator: Any, index: int = 0, ax: Axes | None = None) -> Axes:
 
     A supermodularity inequality compares four cells that share a corner. If it binds, a diamond
     marks that corner. A model without multipliers, as one from a file, gets no diamonds.
+    The numbers are the model's own, and the diamonds are those of `duals.supermodularity`.
+    `estimator` may be a `Round` or a `WorkingSet` too.
     """
-    tables = estimator.pairwise_coef_
+    from qpmaxsum.duals.fit import has_multipliers
+    from qpmaxsum.duals.rows import inequalities
+
+    fitted = _classifier(estimator)
+    tables = fitted.weights.tables
     if index not in range(len(tables)):
         raise ValueError(f"there is no table {index!r}: the model has {len(tables)}")
-    values, names = tables[index], list(map(as_text, estimator.classes_))
+    values, names = tables[index], list(map(as_text, fitted.classes))
     ax = axes_or_new(ax, (1.8 + 0.5 * np.clip(len(names), 5, 14),) * 2)
     image = ax.imshow(values, cmap="PuOr", norm=CenteredNorm())
     if len(names) <= _MOST_NUMBERED_LABELS:
@@ -34,25 +42,34 @@ def table(estimator: Any, index: int = 0, ax: Axes | None = None) -> Axes:
     ax.set_xticks(range(len(names)), names, rotation=90 * is_crowded)
     ax.set_yticks(range(len(names)), names)
     ax.set(xlabel="second end", ylabel="first end")
-    if corners := _binding_corners(estimator, index):
+    has_prices = isinstance(estimator, Round | WorkingSet) or has_multipliers(estimator)
+    if has_prices and (corners := _binding_corners(inequalities(estimator), fitted, index)):
         style = {"marker": "D", "s": 70, "c": BLACK, "edgecolors": "white", "label": "binds"}
         ax.scatter(*np.transpose(corners), **style)  # type: ignore[arg-type]
         ax.legend(loc="lower right", bbox_to_anchor=(1.03, 0.99), frameon=False, handletextpad=0)
     return ax
 
 
-def _binding_corners(estimator: Any, index: int) -> list[tuple[float, float]]:
-    from qpmaxsum.duals.fit import has_multipliers
-    from qpmaxsum.duals.rows import supermodularity
+def _classifier(subject: Any) -> Any:
+    from qpmaxsum.duals.fit import Fit
 
-    if not has_multipliers(estimator):
-        return []
-    rows, classes = supermodularity(estimator), estimator.classes_.tolist()
+    if isinstance(subject, Round | WorkingSet):
+        fit = Fit.of(subject)
+        fitted = fit.layout.classifier(fit.weights)
+    else:
+        fitted = subject._record
+    if fitted.weights is None:
+        raise ValueError("only a max-sum classifier has pairwise tables")
+    return fitted
+
+
+def _binding_corners(rows: Any, fitted: Any, index: int) -> list[tuple[float, float]]:
+    classes = fitted.classes.tolist()
     rows = rows[rows["binding"] & (rows["table"] == index)]
     corners = {
         (classes.index(second[0]) + 0.5, classes.index(first[0]) + 0.5)
         for first, second in zip(rows["first"], rows["second"], strict=True)
     }
-    if estimator._fitted.model.pairwise != "full":
+    if fitted.model.pairwise != "full":
         corners |= {(y, x) for x, y in corners}
     return sorted(corners)

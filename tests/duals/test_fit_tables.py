@@ -65,7 +65,7 @@ def test_the_weights_are_the_sum_of_the_rows_under_every_master(solver, constrai
 @given(seed=st.integers(0, 10**6), C=st.sampled_from([0.01, 1, 10]))
 def test_the_tables_and_the_report_hold_on_any_data(seed, C):
     svm, X, y = named_fit(seed, C=C, solver="native", constraint="supermodular", tol=1e-3)
-    assert_tables_rebuild_the_weights(svm, X, y)
+    assert_tables_rebuild_the_weights(duals.polish(svm), X, y)
     assert duals.kkt(svm)["holds"].all()
 
 
