@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from qpmaxsum.io.scratch import remove_abandoned
+from qpmaxsum._scratch import remove_abandoned
 
 Item = TypeVar("Item")
 

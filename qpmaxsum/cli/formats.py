@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from qpmaxsum._files import HEAD_BYTES, format_suffix, is_compressed, refuse_packed
 from qpmaxsum.cli import on_conll, on_images, on_tables
 from qpmaxsum.cli.job import Format, Options
 from qpmaxsum.io import ImageRecipe, TableRecipe, WordRecipe
-from qpmaxsum.io.files import HEAD_BYTES, format_suffix, is_compressed, refuse_packed
 from qpmaxsum.io.images import SUFFIXES
 
 _BY_NAME: dict[str, Format] = {"images": on_images, "conll": on_conll, "table": on_tables}

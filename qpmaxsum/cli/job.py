@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 import click
 
+from qpmaxsum._files import write_text
 from qpmaxsum.cluster import Data
-from qpmaxsum.io.files import write_text
 
 Options = Mapping[str, Any]
 # How often each true label, the first of a pair, got each predicted one.

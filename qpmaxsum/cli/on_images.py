@@ -13,12 +13,12 @@ import numpy as np
 from PIL import Image
 
 from qpmaxsum._arrays import Array
+from qpmaxsum._files import replacing_several
 from qpmaxsum.cli.common import progress, refuse_options
 from qpmaxsum.cli.job import Confusion, Options, TrainingData, counted, listed
 from qpmaxsum.cluster import Data
 from qpmaxsum.cluster.places import InThisProcess, OnCluster
 from qpmaxsum.cluster.prediction import predictor
-from qpmaxsum.io.files import replacing_several
 from qpmaxsum.io.image_recipe import FEW_LABELS, ImageRecipe, enlarged, read_pair, working_size
 from qpmaxsum.io.images import colours, find_images, match_images, open_upright
 from qpmaxsum.model.labels import encode

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from qpmaxsum._files import format_suffix
 from qpmaxsum.cli import confidence
 from qpmaxsum.cli.common import refuse_options
 from qpmaxsum.cli.job import Confusion, Options, TrainingData, counted, deliver, listed
-from qpmaxsum.io.files import format_suffix
 from qpmaxsum.io.table_recipe import TableRecipe
 from qpmaxsum.io.tables import SEPARATOR_BY_SUFFIX
 

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn import metrics
 
 from qpmaxsum._arrays import Array
+from qpmaxsum._files import replacing
 from qpmaxsum.cli.job import Confusion, listed
-from qpmaxsum.io.files import replacing
 from qpmaxsum.io.labels import MAX_LABELS
 
 _MOST_SHOWN = 30

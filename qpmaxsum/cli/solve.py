@@ -84,7 +84,7 @@ def export(model: Path, out: Path, evidence: Path | None, integer: bool, portabl
     """
     check_output(out, model, evidence)
     import qpmaxsum as qm
-    from qpmaxsum.io.files import replacing
+    from qpmaxsum._files import replacing
 
     formulate = qm.formulations.integer_program if integer else qm.formulations.lp_relaxation
     program = formulate(qm.read_uai(model, evidence))

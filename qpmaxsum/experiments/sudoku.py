@@ -11,11 +11,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from qpmaxsum._arrays import IntArray
+from qpmaxsum._files import read_text
 from qpmaxsum.datasets.sudoku import make_sudoku, read_puzzle, sudoku_problem, sudoku_sample
 from qpmaxsum.estimators.perceptron import MaxSumPerceptron
 from qpmaxsum.experiments.grids import draw_digits, draw_table
 from qpmaxsum.experiments.report import Report
-from qpmaxsum.io.files import read_text
 from qpmaxsum.oracles.solve import OpenGapWarning, solve
 
 TRAINING_CLUES, TEST_CLUES, TEST_PUZZLES, TIME_LIMIT = 45, 28, 20, 0.25

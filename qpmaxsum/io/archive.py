@@ -16,8 +16,8 @@ import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
-from qpmaxsum.io.files import PathLike, compress, is_compressed, read_bytes, replacing
-from qpmaxsum.io.scratch import remove_abandoned
+from qpmaxsum._files import PathLike, compress, is_compressed, read_bytes, replacing
+from qpmaxsum._scratch import remove_abandoned
 
 VERSION = 1
 MAX_BYTES = 4_000_000_000

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qpmaxsum._files import PathLike
 from qpmaxsum.estimators.base import BaseSVM
 from qpmaxsum.estimators.fitting import Earlier, Fitting, objective_key
 from qpmaxsum.estimators.model import DROPPED
 from qpmaxsum.io.archive import can_hold, read_archive, write_archive
-from qpmaxsum.io.files import PathLike
 from qpmaxsum.io.saving import RECORDS, describe, rebuild, stored_options
 from qpmaxsum.qp.rows import HARD, Rows
 from qpmaxsum.qp.working_set import WorkingSet

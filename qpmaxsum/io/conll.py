@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qpmaxsum.io.files import PathLike, format_suffix, quoted, read_marked_text, split_lines
+from qpmaxsum._files import PathLike, format_suffix, quoted, read_marked_text, split_lines
 
 CONLLU = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _BETWEEN_SPACES = re.compile(r"[^ \t\r\n]+")

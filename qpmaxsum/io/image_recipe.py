@@ -14,8 +14,8 @@ from scipy.ndimage import gaussian_filter
 
 from qpmaxsum._arrays import Array, FloatArray, IntArray
 from qpmaxsum._checks import check_count
+from qpmaxsum._files import PathLike
 from qpmaxsum.cluster.places import InThisProcess
-from qpmaxsum.io.files import PathLike
 from qpmaxsum.io.images import colours, match_images, open_upright
 from qpmaxsum.io.mask_checks import count_slopes, warn_of_one_label, warn_of_smoothing
 from qpmaxsum.io.masks import MAX_LABELS, Mask, MaskStyle

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from qpmaxsum._arrays import Array
-from qpmaxsum.io.files import HEAD_BYTES, PathLike, refuse_packed
+from qpmaxsum._files import HEAD_BYTES, PathLike, refuse_packed
 from qpmaxsum.io.pixel_formats import bits_of, describe_whole_tiff, has_planes, mend_byte_order
 
 MAX_PIXELS = 150_000_000

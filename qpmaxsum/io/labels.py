@@ -7,7 +7,7 @@ from unicodedata import normalize
 import numpy as np
 
 from qpmaxsum._arrays import Array
-from qpmaxsum.io.files import PathLike, quoted
+from qpmaxsum._files import PathLike, quoted
 
 MAX_LABELS = 1000
 MAX_LABEL_LENGTH = 500

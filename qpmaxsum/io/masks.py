@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageColor
 
 from qpmaxsum._arrays import Array
-from qpmaxsum.io.files import PathLike, quoted
+from qpmaxsum._files import PathLike, quoted
 from qpmaxsum.io.images import open_upright
 from qpmaxsum.io.pixel_formats import has_planes, is_inverted, show_low_bytes
 

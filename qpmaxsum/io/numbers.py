@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum.io.files import quoted
+from qpmaxsum._files import quoted
 from qpmaxsum.io.tables import Table
 
 _LARGEST = 1e100

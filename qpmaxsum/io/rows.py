@@ -8,7 +8,7 @@ from enum import Flag, auto
 from io import StringIO
 from itertools import islice
 
-from qpmaxsum.io.files import PathLike, split_lines
+from qpmaxsum._files import PathLike, split_lines
 
 # Each row comes with the line where it starts.
 Rows = Iterator[tuple[int, list[str]]]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from qpmaxsum._files import PathLike
 from qpmaxsum.estimators.crf import MaxSumCRF
 from qpmaxsum.estimators.fitted import Fitted
 from qpmaxsum.estimators.model import DROPPED
@@ -16,7 +17,6 @@ from qpmaxsum.estimators.perceptron import MaxSumPerceptron
 from qpmaxsum.estimators.structured import StructuredSVM
 from qpmaxsum.estimators.svm import MaxSumSVM
 from qpmaxsum.io.archive import NewerFileError, read_archive, write_archive
-from qpmaxsum.io.files import PathLike
 from qpmaxsum.io.image_recipe import ImageRecipe
 from qpmaxsum.io.masks import MaskStyle
 from qpmaxsum.io.table_recipe import Columns, TableRecipe

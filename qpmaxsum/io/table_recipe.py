@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from qpmaxsum._arrays import FloatArray, IntArray
-from qpmaxsum.io.files import PathLike, quoted
+from qpmaxsum._files import PathLike, quoted
 from qpmaxsum.io.labels import check_labels, loosely, warn_of_twins
 from qpmaxsum.io.numbers import decimal_mark, is_numeric, read_numbers
 from qpmaxsum.io.tables import Table, read_table, read_table_like

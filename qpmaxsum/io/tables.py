@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 
-from qpmaxsum.io.files import PathLike, format_suffix, quoted, read_marked_text
+from qpmaxsum._files import PathLike, format_suffix, quoted, read_marked_text
 from qpmaxsum.io.labels import loosely
 from qpmaxsum.io.rows import fits, joined, quoted_rows, read_rows
 

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray, IntArray
-from qpmaxsum.io.files import PathLike, quoted, read_text
+from qpmaxsum._files import PathLike, quoted, read_text
 
 # Python's strings take ten times the room of the numbers, so few are kept at a time.
 _CHUNK = re.compile(r"(?s).{1,1000000}\S*")

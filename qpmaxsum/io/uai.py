@@ -8,8 +8,8 @@ from numbers import Integral
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._files import PathLike, format_suffix, write_text
 from qpmaxsum.io.factors import FactorProblem, Scope, pairwise_problem
-from qpmaxsum.io.files import PathLike, format_suffix, write_text
 from qpmaxsum.io.tokens import Tokens
 from qpmaxsum.maxsum.problem import MaxSumProblem
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import Array, offsets
+from qpmaxsum._files import PathLike
 from qpmaxsum.io.conll import Corpus, has_spaced_columns, read_conll_with
-from qpmaxsum.io.files import PathLike
 from qpmaxsum.io.labels import check_labels
 from qpmaxsum.model.samples import Sample
 

@@ -5,20 +5,18 @@ matrices. HiGHS's drops tiny coefficients and makes huge ones infinite. So the n
 the standard form, and only the layout is HiGHS's.
 """
 
-import gzip
 import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import BoolArray, FloatArray
+from qpmaxsum._files import write_lines
 from qpmaxsum.solvers.names import Block, Names
 from qpmaxsum.solvers.standard import StandardForm
 
@@ -30,17 +28,8 @@ _KEYWORD = "(?i:Obj|RHS_V|BOUND|NAME|OBJSENSE|QSECTION|QCMATRIX|CSECTION)$"
 
 
 def write_mps(form: StandardForm, path: Path, portable: bool) -> None:
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"the folder {path.parent} does not exist")
     _check_numbers(form)
-    lines = _lines(_portable(form) if portable else form, portable)
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    # A failed write must not cost an existing file.
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        written = Path(scratch, path.name)
-        with opener(written, "wt", encoding="ascii", newline="\n") as file:
-            file.writelines(f"{line}\n" for line in lines)
-        written.replace(path)
+    write_lines(path, _lines(_portable(form) if portable else form, portable))
 
 
 def _check_numbers(form: StandardForm) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from qpmaxsum.io.files import write_text
+from qpmaxsum._files import write_text
 from qpmaxsum.study.tables import COLUMNS, RUN_COLUMNS, TRACE_COLUMNS, csv_line
 
 FORMAT_VERSION = 1

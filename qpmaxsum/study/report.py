@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib import rc_context
 
+from qpmaxsum._files import write_text
 from qpmaxsum._html import render
-from qpmaxsum.io.files import write_text
 from qpmaxsum.study import rankings
 from qpmaxsum.study.figures import FIGURES, TRACE_FIGURES, draw
 from qpmaxsum.study.folder import Folder

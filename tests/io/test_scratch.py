@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 import qpmaxsum as qm
-from qpmaxsum.io.files import replacing_several
+from qpmaxsum._files import replacing_several
 
 ROOT = Path(__file__).parents[2]
 MODEL = ROOT / "tests/io/version_1/table.qpm"
 WRITER = """
 import sys
-from qpmaxsum.io.files import replacing
+from qpmaxsum._files import replacing
 with replacing(sys.argv[1]) as scratch:
     scratch.write_text("whole")
     print(flush=True)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qpmaxsum as qm
-from qpmaxsum.io import files
+from qpmaxsum import _files
 from tests.problems import random_case
 
 seeds = st.integers(0, 10**6)
@@ -166,7 +166,7 @@ def test_a_fault_is_named_with_its_line(tmp_path, old, new, cause):
 
 
 def test_the_decompressed_size_is_limited(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr(_files, "MAX_TEXT_BYTES", 1000)
     (tmp_path / "a.uai.gz").write_bytes(gzip.compress(SMALL.encode() + b" " * 1000))
     with pytest.raises(ValueError, match="limit of 1,000 bytes"):
         qm.read_uai(tmp_path / "a.uai.gz")

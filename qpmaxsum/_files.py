@@ -1,32 +1,33 @@
 """Reading text within a size limit, and writing files whole or not at all."""
 
+import bz2
 import gzip
 import lzma
 import os
 import re
 import shutil
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from qpmaxsum.io.scratch import publish, scratch_folder
+from qpmaxsum._scratch import publish, scratch_folder
 
 PathLike = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 500_000_000
 _CHUNK_BYTES = 2**24
-_COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
+_COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _PACKED = {
     rb"PK\x03\x04": "a ZIP archive, or an Excel workbook: unpack it, or export it as CSV",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook or another Office file: export it as CSV",
     rb"\x1f\x8b": "compressed with gzip: unpack it, or for text end its name in .gz",
     rb"\xfd7zXZ": "compressed with xz: unpack it, or for text end its name in .xz",
-    rb"BZh\d1AY&SY": "compressed with bzip2: unpack it",
+    rb"BZh\d1AY&SY": "compressed with bzip2: unpack it, or for text end its name in .bz2",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard: unpack it",
     rb"7z\xbc\xaf": "a 7-Zip archive: unpack it",
-    rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive: unpack it",
+    rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive, plain or in gzip, xz or bzip2: unpack it",
 }
 HEAD_BYTES = 512
 BYTE_ORDER_MARK = "\ufeff"
@@ -53,7 +54,7 @@ def refuse_packed(path: PathLike, head: bytes | bytearray) -> None:
 
 
 def read_bytes(path: PathLike, limit: int) -> bytearray:
-    """A file's content, unpacked if its name ends in .gz or .xz."""
+    """A file's content, unpacked if its name ends in .gz, .xz or .bz2."""
     too_large = f"{path} holds more than the limit of {limit:,} bytes"
     if os.path.getsize(path) > limit:
         raise ValueError(too_large)
@@ -62,7 +63,7 @@ def read_bytes(path: PathLike, limit: int) -> bytearray:
         try:
             while len(content) <= limit and (chunk := file.read(_CHUNK_BYTES)):
                 content += chunk
-        except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
             raise ValueError(f"{path} is cut off or damaged: {error}") from None
     if len(content) > limit:
         raise ValueError(too_large)
@@ -70,7 +71,7 @@ def read_bytes(path: PathLike, limit: int) -> bytearray:
 
 
 def read_text(path: PathLike, limit: int | None = None) -> str:
-    """A UTF-8 file's text, with its line ends as they are. It may be .gz or .xz."""
+    """A UTF-8 file's text, with its line ends as they are. It may be .gz, .xz or .bz2."""
     return read_marked_text(path, limit)[1]
 
 
@@ -128,9 +129,18 @@ def compress(scratch: Path) -> None:
 
 
 def write_text(path: PathLike, text: str) -> None:
-    """Write UTF-8, compressed if the name ends in .gz or .xz."""
+    """Write UTF-8, compressed if the name ends in .gz, .xz or .bz2."""
     with replacing(path) as scratch, _opener(path)(scratch, "wb") as file:
         file.write(text.encode())
+
+
+def write_lines(path: PathLike, lines: Iterable[str]) -> None:
+    """`write_text` for lines that are made as they are written."""
+    with (
+        replacing(path) as scratch,
+        _opener(path)(scratch, "wt", encoding="utf-8", newline="\n") as file,
+    ):
+        file.writelines(f"{line}\n" for line in lines)
 
 
 def split_lines(text: str) -> Iterator[str]:
