@@ -18,6 +18,7 @@ from qpmaxsum._html import html_table
 from qpmaxsum.solvers.call import SOLVED, Call, call_solver, default_solver, solver_name
 from qpmaxsum.solvers.duality import Dual
 from qpmaxsum.solvers.mps import write_mps
+from qpmaxsum.solvers.reading import read_model
 from qpmaxsum.solvers.residuals import has_multipliers, kkt_residuals
 from qpmaxsum.solvers.stages import forget_multipliers
 from qpmaxsum.solvers.standard import StandardForm, standard_form
@@ -203,6 +204,21 @@ class Model:
             warnings.warn(result.message, SolverWarning, stacklevel=2)
         return result
 
+    @staticmethod
+    def read(path: str | PathLike[str]) -> "Model":
+        """The model in a .mps, .qps, .lp or Maros-Mészáros .mat file. It may be .gz, .xz or .bz2.
+
+        Its variable is "x", and its constraints are "equal", "at_most" and "at_least", where the
+        file has such rows. `standard_form` gives the file's names of the rows and columns.
+
+        Raises:
+            ValueError: If the file is damaged or too large, or its objective is not convex.
+        """
+        objective, constraints, entry_names = read_model(path)
+        model = Model(objective, constraints)
+        model._entry_names = entry_names
+        return model
+
     def standard_form(self) -> StandardForm:
         """The model as matrices: minimise ½ xᵀPx + qᵀx + r with Gx ≤ h, Ax = b and lb ≤ x ≤ ub.
 
@@ -232,7 +248,7 @@ class Model:
         """Write the model in free MPS format, with its sense and its objective's constant.
 
         Columns and rows are named like `marginals[3]`. Those that cvxpy adds, as for a sum of
-        squares, are "auxiliary" and "definition". A name that ends in .gz gets gzip.
+        squares, are "auxiliary" and "definition". A name in .gz, .xz or .bz2 is compressed.
 
         Args:
             path: The file.
