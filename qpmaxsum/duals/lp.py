@@ -15,6 +15,7 @@ from qpmaxsum.solvers.model import Result
 
 # A marginal above this counts as 1.
 WHOLE = 1 - 1e-6
+_POLYTOPE = ("normalisation", "marginalisation", "nonnegativity", "forbidden")
 
 
 def nodes(
@@ -25,12 +26,15 @@ def nodes(
     | column | meaning |
     |---|---|
     | quality | q |
-    | transformed | q under the LP's potentials |
+    | transformed | q under the LP's potentials, less any `side_price` |
     | marginal | β |
     | reduced_cost | the multiplier of β ≥ 0: how far `transformed` lies below the node's maximum |
+    | side_price | only with side constraints: their multipliers times the label's coefficients |
 
     A labeling's quality is the LP's value minus the reduced costs of its labels and pairs. So no
     labeling that uses a label comes nearer to the LP's value than that label's reduced cost.
+    Under side constraints, that holds of the labelings that satisfy them. A label that they hold
+    down has a positive price, and one that they push up has a negative price.
 
     Args:
         problem: The problem.
@@ -125,12 +129,34 @@ def _columns(problem: MaxSumProblem, result: Result) -> dict[str, FloatArray]:
         costs = polytope.distances(transformed, polytope.factor_start(problem._graphs))
     else:
         raise ValueError("this result has no marginals: solve lp_relaxation or min_height")
-    return {
+    columns = {
         "quality": theta,
         "transformed": transformed + 0,
         "marginal": marginals + 0,
         "reduced_cost": costs + 0,
     }
+    has_sides = any(each.size for name, each in result.dual.items() if name not in _POLYTOPE)
+    if has_sides and "marginals" in result.primal:
+        prices = _side_prices(problem, result)
+        columns |= {"transformed": transformed - prices + 0, "side_price": prices + 0}
+    return columns
+
+
+def _side_prices(problem: MaxSumProblem, result: Result) -> FloatArray:
+    """Aᵀλ for the side constraints Aβ ≤ b: what stationarity lacks without them.
+
+    Found so, it is right at a kink too, where a gradient of the constraint would be a guess.
+    """
+    graphs, theta, dual = problem._graphs, problem.theta, result.dual
+    allowed = theta > -np.inf
+    prices = (
+        np.where(allowed, theta, 0)
+        + polytope.transformation_matrix(graphs) @ dual["marginalisation"]
+    )
+    prices[: graphs.label_start[-1]] -= dual["normalisation"][owners(graphs.label_start)]
+    prices[allowed] += dual["nonnegativity"]
+    prices[~allowed] -= dual.get("forbidden", 0)
+    return prices
 
 
 def _check_size(values: FloatArray, size: int) -> None:

@@ -64,9 +64,7 @@ def cycle_rounds(
     beta, bound = relaxation.variables["marginals"], np.inf
     A, b = sparse.csr_array((0, len(theta))), np.empty(0)
     for number in range(max_rounds + 1):
-        model = Model(
-            relaxation.problem.objective, {**relaxation.constraints, "cycles": A @ beta >= b}
-        )
+        model = relaxation._with_constraints(cycles=A @ beta >= b)
         result = model.solve(solver)
         if not result.primal:
             raise ValueError(f"the LP of round {number} has no solution: {result.message}")

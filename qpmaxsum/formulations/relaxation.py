@@ -1,16 +1,29 @@
 """The max-sum problem as an integer program, and its LP relaxation [3]."""
 
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 
 from qpmaxsum.formulations.extremes import CheckedLP, GuardedIntegerProgram
+from qpmaxsum.formulations.marginals import Entries, MarginalModel
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.problem import MaxSumProblem
-from qpmaxsum.solvers.model import Model, formulation
+from qpmaxsum.solvers.model import formulation
+
+
+class _Relaxation(CheckedLP, MarginalModel):
+    pass
+
+
+class _IntegerProgram(GuardedIntegerProgram, MarginalModel):
+    pass
 
 
 @formulation
-def lp_relaxation(problem: MaxSumProblem) -> Model:
+def lp_relaxation(problem: MaxSumProblem, classes: Sequence[Any] | None = None) -> MarginalModel:
     """Maximise ⟨θ, β⟩ over the local polytope [3], which bounds every labeling's quality.
 
     The variable "marginals" is β, laid out like `problem.theta`; `problem.split` cuts it up.
@@ -21,17 +34,23 @@ def lp_relaxation(problem: MaxSumProblem) -> Model:
       are potentials of minimal height, ready for `problem.transform`.
     - "nonnegativity": β ≥ 0 where θ is finite. Its multipliers are the reduced costs.
     - "forbidden": β = 0 where θ is −∞.
+
+    For side constraints, `model.marginal(node, label)` and
+    `model.pair_marginal(edge, first, second)` are entries or blocks of β. `classes` names the
+    labels, there and in `to_latex`.
     """
-    return _over_local_polytope(problem, integer=False)
+    return _over_local_polytope(problem, classes, integer=False)
 
 
 @formulation
-def integer_program(problem: MaxSumProblem) -> Model:
+def integer_program(problem: MaxSumProblem, classes: Sequence[Any] | None = None) -> MarginalModel:
     """The max-sum problem itself [1]: `lp_relaxation` with β restricted to 0 and 1."""
-    return _over_local_polytope(problem, integer=True)
+    return _over_local_polytope(problem, classes, integer=True)
 
 
-def _over_local_polytope(problem: MaxSumProblem, integer: bool) -> Model:
+def _over_local_polytope(
+    problem: MaxSumProblem, classes: Sequence[Any] | None, integer: bool
+) -> MarginalModel:
     graphs, theta = problem._graphs, problem.theta
     allowed, forbidden = np.flatnonzero(theta > -np.inf), np.flatnonzero(theta == -np.inf)
     node_sums = polytope.factor_matrix(graphs)[: graphs.n_nodes]
@@ -45,4 +64,15 @@ def _over_local_polytope(problem: MaxSumProblem, integer: bool) -> Model:
         "forbidden": beta[forbidden] == 0,
     }
     objective = cp.Maximize(np.nan_to_num(theta, neginf=0) @ beta)
-    return (GuardedIntegerProgram if integer else CheckedLP)(objective, constraints, problem)
+    model = (_IntegerProgram if integer else _Relaxation)(objective, constraints, problem)
+    entries = Entries(problem, classes)
+    model._entries, model._marginals = entries, beta
+    model._label(
+        {
+            "marginals": entries.quality,
+            "marginalisation": entries.potential,
+            "nonnegativity": partial(entries.quality_among, allowed),
+            "forbidden": partial(entries.quality_among, forbidden),
+        }
+    )
+    return model

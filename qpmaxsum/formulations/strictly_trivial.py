@@ -1,11 +1,16 @@
 """A strictly trivial equivalent for a given labeling [19]."""
 
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qpmaxsum._arrays import owners
 from qpmaxsum.formulations.extremes import ordinary_scale
+from qpmaxsum.formulations.marginals import Entries
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.answers import RELATIVE_GAP
 from qpmaxsum.maxsum.problem import MaxSumProblem
@@ -28,7 +33,9 @@ class _EquivalentModel(Model):
 
 
 @formulation
-def strictly_trivial_equivalent(problem: MaxSumProblem, labels: ArrayLike) -> Model:
+def strictly_trivial_equivalent(
+    problem: MaxSumProblem, labels: ArrayLike, classes: Sequence[Any] | None = None
+) -> Model:
     """Potentials under which `labels` beat every other label and pair by the largest margin [19].
 
     The variables are "potentials", ready for `problem.transform`, and "margin", which is also the
@@ -36,7 +43,7 @@ def strictly_trivial_equivalent(problem: MaxSumProblem, labels: ArrayLike) -> Mo
     "cap", which keeps the margin at most 1, or at most the largest quality if that is larger.
     Penalties that dwarf the other qualities do not count as the largest.
     A strictly trivial equivalent exists exactly when the margin is positive. If there is none,
-    `solve` warns, and says so in the result's `message`.
+    `solve` warns, and says so in the result's `message`. `classes` names the labels in `to_latex`.
     """
     graphs, theta = problem._graphs, problem.theta
     chosen = polytope.chosen_entries(graphs, problem._checked_labels(labels))
@@ -52,4 +59,6 @@ def strictly_trivial_equivalent(problem: MaxSumProblem, labels: ArrayLike) -> Mo
     constraints = {"rival": leads >= margin, "cap": margin <= max(scale, 1.0)}
     model = _EquivalentModel(cp.Maximize(margin), constraints)
     model.least_margin = RELATIVE_GAP * scale
+    entries = Entries(problem, classes)
+    model._label({"potentials": entries.potential, "rival": partial(entries.quality_among, rivals)})
     return model

@@ -1,12 +1,13 @@
 """The dual [27] of the QP on a working set, and the LPs on its rows."""
 
 from dataclasses import replace
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum.qp.primal import svm_primal
+from qpmaxsum.qp.primal import row_label, svm_primal
 from qpmaxsum.qp.regularisers import OneNorm, SquaredNorm
 from qpmaxsum.qp.rows import HARD
 from qpmaxsum.qp.working_set import WorkingSet
@@ -41,12 +42,14 @@ def svm_dual(working_set: WorkingSet) -> Model:
         "unregularised": z[:, in_norm:].T @ alpha == 0,
     }
     value = b @ alpha - cp.sum_squares(z[:, :in_norm].T @ alpha) / 2
-    if not objective.is_squared:
-        return Model(cp.Maximize(value), constraints)
-    constraints["budget"] = example_sums[np.flatnonzero(C == 0)] @ alpha == 0
-    value -= objective.softness @ cp.square(example_sums @ alpha) / 2
+    if objective.is_squared:
+        constraints["budget"] = example_sums[np.flatnonzero(C == 0)] @ alpha == 0
+        value -= objective.softness @ cp.square(example_sums @ alpha) / 2
     model = Model(cp.Maximize(value), constraints)
-    model._formulas = {value.id: MATHEMATICS["svm_dual"][OBJECTIVE] + r" - \sum_j s_j^2 / 4 C_j"}
+    if objective.is_squared:
+        spending = r" - \sum_j (\sum_{i \in I_j} \alpha_i)^2 / 4 C_j"
+        model._formulas = {value.id: MATHEMATICS["svm_dual"][OBJECTIVE] + spending}
+    model._label({"nonnegativity": partial(row_label, example, np.arange(len(b)))})
     return model
 
 
@@ -69,9 +72,12 @@ def margin_lp(working_set: WorkingSet) -> Model:
     The strict inequalities ⟨w, z_i⟩ > 0 are homogeneous, so they have a solution exactly when this
     LP has one. The variable "weights" is w, "sizes" is |w|, and the rows are "margin".
     """
-    z = working_set.z[np.flatnonzero(~working_set.rows.is_zero)]
+    rows = np.flatnonzero(~working_set.rows.is_zero)
+    z = working_set.z[rows]
 
     w = cp.Variable(z.shape[1], name="weights")
     sizes = cp.Variable(z.shape[1], name="sizes")
     constraints = {"margin": z @ w >= 1, "above": w <= sizes, "below": -sizes <= w}
-    return Model(cp.Minimize(cp.sum(sizes)), constraints)
+    model = Model(cp.Minimize(cp.sum(sizes)), constraints)
+    model._label({"margin": partial(row_label, working_set.example, rows)})
+    return model

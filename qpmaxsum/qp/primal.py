@@ -1,6 +1,7 @@
 """The QP on a working set [26], as an explicit cvxpy model. It is what masters solve."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -11,6 +12,7 @@ from qpmaxsum.qp.regularisers import OneNorm, SquaredNorm
 from qpmaxsum.qp.rows import HARD
 from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.solvers.model import Model, formulation
+from qpmaxsum.solvers.tex import Label
 from qpmaxsum.solvers.typeset import MATHEMATICS, OBJECTIVE
 
 
@@ -78,13 +80,23 @@ def _typeset(model: Model, working_set: WorkingSet) -> Model:
     """Show the objective that this working set has, and each family's rows as inequalities."""
     regulariser = working_set.objective.regulariser.unconstrained
     known = MATHEMATICS["l1_lp" if isinstance(regulariser, OneNorm) else "svm_primal"]
+    named = named_rows(working_set)
     formulas = known | {
-        name: known["hard" if is_hard else "margin"]
-        for name, (_, is_hard) in named_rows(working_set).items()
+        name: known["hard" if is_hard else "margin"] for name, (_, is_hard) in named.items()
     }
-    if not isinstance(regulariser, OneNorm | SquaredNorm):
-        formulas[OBJECTIVE] = r"R(w) + \sum_j C_j \xi_j"
     formulas[OBJECTIVE] += "^2" * working_set.objective.is_squared
+    is_whole_norm = isinstance(regulariser, SquaredNorm) and not regulariser.n_free
+    if not (is_whole_norm or isinstance(regulariser, OneNorm)):
+        # It is typeset from its cvxpy expression.
+        del formulas[OBJECTIVE]
     parts = {OBJECTIVE: model.problem.objective.expr, **model.constraints}
     model._formulas = {parts[name].id: tex for name, tex in formulas.items() if name in parts}
+    example = working_set.rows.example
+    model._label({name: partial(row_label, example, rows) for name, (rows, _) in named.items()})
     return model
+
+
+def row_label(example: IntArray, rows: IntArray, position: int) -> Label:
+    """The row's number in the working set, and its example."""
+    row = int(rows[position])
+    return Label((row,), () if example[row] == HARD else (f"example {example[row]}",))

@@ -8,7 +8,7 @@ from itertools import count
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NoReturn, ParamSpec
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import cvxpy as cp
 import numpy as np
@@ -22,9 +22,12 @@ from qpmaxsum.solvers.reading import read_model
 from qpmaxsum.solvers.residuals import has_multipliers, kkt_residuals
 from qpmaxsum.solvers.stages import forget_multipliers
 from qpmaxsum.solvers.standard import StandardForm, standard_form
-from qpmaxsum.solvers.typeset import MATHEMATICS, OBJECTIVE, model_markdown
+from qpmaxsum.solvers.tex import Labeller, document_text, notebook_text
+from qpmaxsum.solvers.tex_layout import model_latex, model_markdown
+from qpmaxsum.solvers.typeset import MATHEMATICS, OBJECTIVE, SYMBOLS
 
 Arguments = ParamSpec("Arguments")
+Built = TypeVar("Built", bound="Model")
 
 
 class SolverWarning(UserWarning):
@@ -131,7 +134,9 @@ class Model:
         self._build_seconds = 0.0
         # A file's names for the entries of a variable or constraint, by the name of that part.
         self._entry_names: dict[str, Sequence[str]] = {}
+        # By the `id` of a part, so that a part that is replaced loses them.
         self._formulas: dict[int, str] = {}
+        self._labellers: dict[int, Labeller] = {}
 
     @property
     def problem(self) -> cp.Problem:
@@ -242,7 +247,22 @@ class Model:
         parts = Dual(standard_form(self, lifted=True))
         dual = Model(parts.objective, parts.constraints)
         dual._entry_names = parts.entry_names
+        # Each part of the dual stands for the primal's part of the same name, or for some of it.
+        labelled = {(n, p.size): self._labellers.get(p.id) for n, p in self._parts()}
+        dual._label({n: own for n, p in dual._parts() if (own := labelled.get((n, p.size)))})
         return dual
+
+    def to_latex(self, expand: bool = False) -> str:
+        """The model as LaTeX `align*` displays, which need the packages amsmath and amssymb.
+
+        Args:
+            expand: Write out each row, with its numbers and its labels, in place of symbols.
+
+        Raises:
+            ValueError: If `expand` is asked of a model that is neither an LP nor a convex QP, or
+                that has over 1,000 rows, 1,000 columns or 10,000 nonzero coefficients.
+        """
+        return model_latex(self, expand, document_text)
 
     def write_mps(self, path: str | PathLike[str], *, portable: bool = False) -> None:
         """Write the model in free MPS format, with its sense and its objective's constant.
@@ -307,6 +327,14 @@ class Model:
         last_iterate = replace(full, status="last_iterate") if has_iterate else None
         return replace(full if status in SOLVED else empty, last_iterate=last_iterate)
 
+    def _label(self, labellers: Mapping[str, Labeller]) -> None:
+        """Say what the entries of variables and constraints stand for, by the parts' names."""
+        self._labellers |= {p.id: labellers[name] for name, p in self._parts() if name in labellers}
+
+    def _parts(self) -> list[tuple[str, Any]]:
+        variables = ((each.name(), each) for each in self.problem.variables())
+        return [*variables, *self.constraints.items()]
+
     def _call(self, solver: str, options: Mapping[str, Any]) -> Call:
         return call_solver(self.problem, solver, options)
 
@@ -326,9 +354,10 @@ class Model:
         return {name: frozen(_multipliers(each)) for name, each in self.constraints.items()}
 
     def _repr_markdown_(self) -> str:
-        return model_markdown(
-            self._problem.objective, self.variables, self.constraints, self._formulas
-        )
+        return model_markdown(self)
+
+    def _repr_latex_(self) -> str:
+        return model_latex(self, False, notebook_text)
 
     def __repr__(self) -> str:
         def listing(parts: Mapping[str, Any]) -> str:
@@ -346,11 +375,11 @@ def _multipliers(constraint: cp.Constraint) -> FloatArray:
     return np.reshape(constraint.dual_value if constraint.size else [], constraint.shape)
 
 
-def formulation(build: Callable[Arguments, Model]) -> Callable[Arguments, Model]:
+def formulation(build: Callable[Arguments, Built]) -> Callable[Arguments, Built]:
     """Time a function that builds a model, and attach its mathematics."""
 
     @wraps(build)
-    def timed(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Model:
+    def timed(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Built:
         started = perf_counter()
         model = build(*args, **kwargs)
         model._build_seconds = perf_counter() - started
@@ -359,6 +388,8 @@ def formulation(build: Callable[Arguments, Model]) -> Callable[Arguments, Model]
         own = {parts[name].id: tex for name, tex in formulas.items() if name in parts}
         # A function that hands over to another formulation leaves that one's mathematics.
         model._formulas = model._formulas or own
+        named = (each for each in model.problem.variables() if each.name() in SYMBOLS)
+        model._formulas |= {each.id: SYMBOLS[each.name()] for each in named}
         return model
 
     return timed

@@ -1,8 +1,4 @@
-"""The mathematics of each formulation, for notebooks."""
-
-from collections.abc import Mapping
-
-import cvxpy as cp
+"""The mathematics of each formulation, as its source would write it."""
 
 OBJECTIVE = ""
 
@@ -22,7 +18,7 @@ _SIZES = {"above": r"w_k \le s_k", "below": r"-s_k \le w_k"}
 # By the function that builds a model, then by constraint. A bar would end a Markdown table's cell.
 MATHEMATICS: dict[str, dict[str, str]] = {
     "lp_relaxation": {OBJECTIVE: _QUALITY, **_POLYTOPE},
-    "integer_program": {OBJECTIVE: _QUALITY + r" \text{ over whole } \beta", **_POLYTOPE},
+    "integer_program": {OBJECTIVE: _QUALITY, **_POLYTOPE},
     "min_height": {
         OBJECTIVE: r"\sum_t u_t + \sum_{tt'} u_{tt'}",
         "maximum": r"q^\varphi_t(y) \le u_t, \quad g^\varphi_{tt'}(y,y') \le u_{tt'}",
@@ -58,41 +54,14 @@ MATHEMATICS: dict[str, dict[str, str]] = {
         "partition": r"\log \sum_{i \in I_j} \exp(b_i - \langle w, z_i \rangle) \le \xi_j",
     },
 }
-_LONGEST_TEXT = 80
-
-
-def model_markdown(
-    objective: cp.Minimize | cp.Maximize,
-    variables: Mapping[str, cp.Variable],
-    constraints: Mapping[str, cp.Constraint],
-    formulas: Mapping[int, str],
-) -> str:
-    """`formulas` are by the `id` of an expression or constraint. Other parts get cvxpy's text."""
-
-    def shown(part: cp.Expression | cp.Constraint) -> str:
-        if part.id in formulas:
-            return f"${formulas[part.id]}$"
-        text = " ".join(str(part).split())
-        return _verbatim(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
-
-    sense = "minimise" if isinstance(objective, cp.Minimize) else "maximise"
-    sizes = ", ".join(f"{_verbatim(name)} ({each.size:,})" for name, each in variables.items())
-    lines = [
-        "| | | name | rows |",
-        "|---|:--|:--|--:|",
-        f"| {sense} | {shown(objective.expr)} | | |",
-    ]
-    lead = "subject to"
-    for name, constraint in constraints.items():
-        if constraint.size:
-            lines.append(
-                f"| {lead} | {shown(constraint)} | {_verbatim(name)} | {constraint.size:,} |"
-            )
-            lead = ""
-    return "\n".join([*lines, "", f"Variables: {sizes}"])
-
-
-def _verbatim(text: str) -> str:
-    """Character references mean nothing to Markdown, and MathJax skips code."""
-    safe = "".join(c if c.isalnum() or c == " " else f"&#{ord(c)};" for c in str(text))
-    return f"<code>{safe}</code>"
+# By the name of a formulation's variable.
+SYMBOLS = {
+    "marginals": r"\beta",
+    "potentials": r"\varphi",
+    "maxima": "u",
+    "margin": r"\delta",
+    "weights": "w",
+    "slacks": r"\xi",
+    "multipliers": r"\alpha",
+    "sizes": "s",
+}
