@@ -1,0 +1,1 @@
+"""`plot.explore`: the rounds of a fit, recorded and laid out as one interactive page."""
