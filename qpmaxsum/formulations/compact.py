@@ -11,11 +11,21 @@ from qpmaxsum._arrays import FloatArray
 from qpmaxsum._ragged import Ragged
 from qpmaxsum.families.graph_rows import GraphProblem
 from qpmaxsum.families.margin import Margin
+from qpmaxsum.formulations.compact_outputs import compact_over_outputs
 from qpmaxsum.maxsum import polytope
+from qpmaxsum.qp.objective import Objective
+from qpmaxsum.qp.regularisers import SquaredNorm
 from qpmaxsum.qp.rows import Rows
 from qpmaxsum.solvers.model import Model, formulation
+from qpmaxsum.solvers.typeset import MATHEMATICS
 
 MAX_ENTRIES = 500_000
+_AUTOMATIC_DUAL = "use compact_primal(svm, X, y).dual()"
+_OVER_OUTPUTS = {
+    "outputs": r"F_j w + L_j = G_j^\top \lambda_j + A_j^\top \nu_j",
+    "margin": r"h_j^\top \lambda_j + b_j^\top \nu_j + \langle w, \Psi(x^j, 0) - \Psi(x^j, y^j) "
+    r"\rangle + L(y^j, 0) \le \xi_j",
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class OneGraph:
     loss: FloatArray
     C: FloatArray
     hard: Rows
+    objective: Objective
 
     @classmethod
     def of(cls, problem: GraphProblem) -> "OneGraph":
@@ -49,7 +60,7 @@ class OneGraph:
         truth = polytope.indicator(graphs, margin.truth)
         loss = np.pad(margin.loss, (0, len(entries)))
         C = margin.prices(problem.objective.C)
-        return cls(margin, A, truth, loss, C, problem.initial_rows().hard_rows)
+        return cls(margin, A, truth, loss, C, problem.initial_rows().hard_rows, problem.objective)
 
 
 @formulation
@@ -62,8 +73,38 @@ def compact_primal(svm: Any, X: Any, y: Any) -> Model:
     The variables are "weights", "potentials" and "maxima". The constraints are "maximum", whose
     multipliers are C times the marginals, and "hard". On forests and under
     `constraint="supermodular"`, the optimum is that of the fit without `relaxed` too.
+
+    For a `StructuredSVM`, each example's LP is replaced by its dual. The variables are "weights",
+    "slacks", and the "inequality_prices" and "equation_prices" of all those LPs. The constraints
+    are "outputs", one for each variable of an LP, and "margin", one for each example.
+
+    Either way, the SVM's regulariser and kind of slack apply, and its `extra_constraints` are
+    "extra_0", "extra_1", … `svm.with_weights` makes a classifier of the "weights".
+
+    Raises:
+        ValueError: If a structure is not an LP. An integer one needs `relaxed=True`.
     """
-    return build_compact_primal(OneGraph.of(svm._local_problem(X, y)))
+    if hasattr(svm, "structure"):
+        problem = svm._posed_for_cvxpy(X, y, None)
+        model = compact_over_outputs(problem.space.source.spaces(), problem.objective)
+        formulas = _OVER_OUTPUTS
+    else:
+        if getattr(svm, "slack", None) == "squared":
+            # The learner "compact" would refuse it, since its lower bound needs linear slacks.
+            options = {"algorithm": "cutting_plane", "relaxed": True, "oracle": "auto"}
+            problem = svm._posed_for_cvxpy(X, y, None, **options)
+        else:
+            problem = svm._local_problem(X, y)
+        model, formulas = build_compact_primal(OneGraph.of(problem)), MATHEMATICS["compact_primal"]
+        if _is_plain(problem.objective):
+            return model
+    # The objective is then typeset from its expression.
+    model._formulas = {c.id: formulas[n] for n, c in model.constraints.items() if n in formulas}
+    return model
+
+
+def _is_plain(objective: Objective) -> bool:
+    return isinstance(objective.regulariser, SquaredNorm) and not objective.is_squared
 
 
 def build_compact_primal(flat: OneGraph) -> Model:
@@ -77,9 +118,16 @@ def build_compact_primal(flat: OneGraph) -> Model:
         "maximum": A @ w + flat.loss + R @ phi <= own_maximum @ maxima,
         "hard": flat.hard.direct @ w >= flat.hard.b,
     }
-    priced_truth = C * flat.truth
-    slack_cost = (priced_truth @ own_maximum) @ maxima - (priced_truth @ A) @ w
-    return Model(cp.Minimize(cp.sum_squares(w) / 2 + slack_cost), constraints)
+    if flat.objective.is_squared:
+        prices, entries = flat.objective.C, np.arange(len(C))
+        example = flat.margin.prices(np.arange(len(prices), dtype=float)).astype(int)
+        truths = sparse.csr_array((flat.truth, (example, entries)), shape=(len(prices), len(C)))
+        slack_cost = prices @ cp.square((truths @ own_maximum) @ maxima - (truths @ A) @ w)
+    else:
+        priced_truth = C * flat.truth
+        slack_cost = (priced_truth @ own_maximum) @ maxima - (priced_truth @ A) @ w
+    penalty, definitions = flat.objective.regulariser.to_cvxpy(w)
+    return Model(cp.Minimize(penalty + slack_cost), constraints | definitions)
 
 
 @formulation
@@ -91,7 +139,12 @@ def factored_dual(svm: Any, X: Any, y: Any) -> Model:
     The variables are "marginals" and the hard rows' "multipliers". The constraints are those of
     `lp_relaxation`. The features enter only through their dot products, so `svm` may have a kernel.
     """
+    if hasattr(svm, "structure"):
+        raise ValueError(f"factored_dual needs graphs: {_AUTOMATIC_DUAL}")
     flat = OneGraph.of(svm._local_problem(X, y))
+    if not _is_plain(flat.objective):
+        option = flat.objective.regulariser.option
+        raise ValueError(f"factored_dual cannot take {option}: {_AUTOMATIC_DUAL}")
     graphs, hard = flat.margin.batch.graphs, flat.hard
     node_sums = polytope.factor_matrix(graphs)[: graphs.n_nodes]
 

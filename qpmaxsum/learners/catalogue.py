@@ -118,7 +118,9 @@ def _by_compact_qp(problem: GraphProblem, settings: Settings) -> Iterator[Round]
 
 
 _ALL = ~Ability.NONE
-_EXPLICIT = Ability.CVXPY_SOLVER | Ability.HARD_ROWS | Ability.TIED_WEIGHTS
+_EXPLICIT = (
+    Ability.CVXPY_SOLVER | Ability.HARD_ROWS | Ability.TIED_WEIGHTS | Ability.ANY_REGULARISER
+)
 LEARNERS = {
     learner.name: learner
     for learner in (

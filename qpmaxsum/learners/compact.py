@@ -1,6 +1,7 @@
 """One solve of the compact primal (Taskar, Guestrin and Koller 2003)."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 from qpmaxsum._clock import check_deadline
@@ -22,6 +23,11 @@ def compact(
     for duals in tightening.solving(model, bounds.deadline):
         marginals = polytope.into_polytope(whole.margin.batch.graphs, duals["maximum"])
         point = problem.dual_point(whole.margin.marginal_rows(marginals), duals.get("hard", 0.0))
+        weights = model.variables["weights"].value.copy()
+        extra = [duals.get(name) for name in model.constraints if name.startswith("extra_")]
+        point = point.with_multipliers(point.multipliers, weights, tuple(deepcopy(extra)))
+        # Under a user's regulariser the bound takes a solve, which must keep to the deadline.
+        point.lower_bound_by(bounds.deadline)
         check_dual(bounds, point)
-        check_primal(problem, bounds, model.variables["weights"].value)
+        check_primal(problem, bounds, weights)
         yield "stalled" if tightening.is_tightest else None
