@@ -7,6 +7,7 @@ import numpy as np
 
 import qpmaxsum as qm
 from benchmarks.soundness.reference import Reference
+from benchmarks.soundness.variants import PENALTIES, Ceiling, own_labels
 from benchmarks.soundness.watching import Outcome
 from qpmaxsum._arrays import Array
 from tests.problems import random_edges
@@ -22,13 +23,20 @@ _WITH_MASTER = {
     "kernel": {"kernel": "linear"},
     "l1": {"penalty": "l1"},
     "compact": {"algorithm": "compact", "relaxed": True},
+    "squared_slacks": {"slack": "squared"},
+    "regulariser": {"regulariser": PENALTIES, "fit_intercept": False},
+    "excluding_zero": {"extra_constraints": Ceiling},
 }
+_NOT_NATIVE = ("l1", "compact", "regulariser", "excluding_zero")
+_SOLVERS = ["auto", *MASTERS, "HIGHS-WARM", "OSQP-WARM"]
 # Each learner's class and options. They take turns.
 LEARNERS: list[tuple[str, str, dict[str, Any]]] = [
     *(
         (f"{name} by {solver}", "MaxSumSVM", {**options, "solver": solver})
-        for (name, options), solver in itertools.product(_WITH_MASTER.items(), ["auto", *MASTERS])
-        if not (solver == "native" and name in ("l1", "compact"))
+        for (name, options), solver in itertools.product(_WITH_MASTER.items(), _SOLVERS)
+        if not (solver == "native" and name in _NOT_NATIVE)
+        and not (solver.endswith("WARM") and name == "compact")
+        and not (solver.startswith(("HIGHS", "OSQP")) and name == "regulariser")
     ),
     *2
     * [
@@ -56,16 +64,28 @@ def check(rng: np.random.Generator, number: int) -> Outcome:
     n_labels = 2 if options.get("relaxed") or kind == "MultilabelSVM" else int(rng.integers(2, 4))
     options = _more_options(rng, kind, options, n_labels)
     X, y, reference = (_rows if kind.startswith("Multi") else _graphs)(rng, kind, n_labels, options)
-    estimator = getattr(qm, kind)(**options).fit(X, y)
-    fault = fault_of(estimator, _weights(estimator), reference)
+    estimator, weighted = getattr(qm, kind)(**options), {}
+    if kind.endswith("SVM") and rng.random() < 0.3:
+        scales = rng.choice([0, 1, 1, 1e-6, 1e6], len(y))
+        weighted = {"sample_weight": np.append(1.0, scales[1:])}
+        reference.options = options | weighted
+    fault = fault_of(estimator.fit(X, y, **weighted), _weights(estimator), reference)
+    if not fault and hasattr(estimator, "warm_start") and rng.random() < 0.3:
+        before, limit = estimator.objective_, rng.choice([0, 2.0])
+        estimator.set_params(warm_start=True, max_iter=2, time_limit=limit).fit(X, y, **weighted)
+        w = _weights(estimator)
+        fault = fault_of(estimator, w, reference)
+        if reference.objective(w) > before + reference.rounding(w, _kernel_terms(estimator)):
+            fault = f"a warm start went from {before!r} to {reference.objective(w)!r}"
     return Outcome(name, getattr(estimator, "status_", "finite"), fault and f"{fault}; {options}")
 
 
 def fault_of(estimator: Any, w: Array, reference: Reference) -> str | None:
     if not np.isfinite(w).all():
         return "the weights are not finite"
-    if np.abs(reference.feasible(w) - w).max() > 1e-11 * np.abs(w).max():
-        return "the tables are not of the required form"
+    allowance = 1e-9 if "extra_constraints" in reference.options else 0.0
+    if np.abs(reference.feasible(w) - w).max() > 1e-11 * np.abs(w).max() + allowance:
+        return "the weights are not of the required form"
     if not hasattr(estimator, "objective_"):
         is_claimed = getattr(estimator, "status_", None) == "converged"
         wrong = (z[b > 0] @ w <= -1e-13 * np.abs(z[b > 0]) @ np.abs(w) for z, b in reference.rows)
@@ -102,6 +122,10 @@ def _more_options(
         update = pick("perceptron", "passive_aggressive", "mira", "dual_coordinate_ascent")
         return options | {"update": update, "max_iter": 2}
     options |= {"tol": pick(1e-2, 1e-4, 1e-7), "time_limit": 2.0, "verbose": False}
+    if "regulariser" in given:
+        options["regulariser"] = pick(*PENALTIES)
+    if "extra_constraints" in given or ("regulariser" in given and rng.random() < 0.3):
+        options["extra_constraints"] = Ceiling(-(10.0 ** rng.integers(-2, 7)))
     if kind.startswith("Multi"):
         return options | {"solver": pick("auto", *MASTERS)}
     if constraint == "strictly_trivial":
@@ -111,8 +135,10 @@ def _more_options(
     if given.get("loss") != "log" and rng.random() < 0.4:
         unit = 10.0 ** pick(0, 0, rng.integers(-8, 9))
         options["cost"] = unit * rng.integers(4, size=(n_labels, n_labels)) * (1 - np.eye(n_labels))
+        if rng.random() < 0.2:
+            options["cost"][0, 1] = 10.0 ** rng.integers(9, 21)
     if kind == "MaxSumSVM" and not given.get("relaxed") and has_master:
-        oracles = ["auto", "auto", "exhaustive", "trws", "lp", "milp", "search"]
+        oracles = ["auto", "auto", "exhaustive", "trws", "lp", "milp", "search", own_labels]
         options["oracle"] = pick(*oracles, *["mincut"] * 4 * bool(constraint))
     return options
 

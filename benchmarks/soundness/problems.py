@@ -15,6 +15,7 @@ from tests.problems import Case, random_case, with_mixed_sizes
 ORACLES = ("auto", "exhaustive", "tree", "mincut", "trws", "lp", "milp", "search")
 # Shares of the ordinary qualities that the answer and the optimum add up, and of the optimum.
 ROUNDING, OPTIMAL, LAST_DIGITS = Decimal("1e-11"), Decimal("2e-9"), Decimal(2) ** -52
+SOLVERS_TOLERANCE = Decimal("1e-6")
 # Floats convert to decimals exactly, and with this many digits their sums are exact too.
 EXACT = Context(prec=1500)
 
@@ -23,6 +24,8 @@ def check(rng: np.random.Generator, number: int) -> Outcome:
     oracle = ORACLES[number % len(ORACLES)]
     case = draw(rng, oracle)
     qualities = every_quality(case)
+    if oracle == "milp" and number % 5 == 0:
+        return _check_integer_program(case, qualities)
     # Exact arithmetic can rescue any problem this small, so half must do without, as large ones do.
     exact_entries = elimination.MAX_EXACT_ENTRIES * (rng.random() < 0.5)
     try:
@@ -40,6 +43,26 @@ def check(rng: np.random.Generator, number: int) -> Outcome:
         return Outcome(oracle, "infeasible", fault)
     status = "optimal" if solution.is_optimal else "open"
     return Outcome(oracle, status, fault_of(solution, case, qualities))
+
+
+def _check_integer_program(case: Case, qualities: Array) -> Outcome:
+    """The explicit model, solved with the solver's own defaults."""
+    name, optimum = "integer_program", qualities.max()
+    result = qm.formulations.integer_program(case.problem).solve()
+    if result.status.startswith("infeasible"):
+        denied = optimum > -np.inf
+        return Outcome(name, "infeasible", "an allowed labeling was denied" if denied else None)
+    if result.status != "optimal":
+        return Outcome(name, "open", None)
+    labels = [np.argmax(each) for each in case.problem.split(result.primal["marginals"])[0]]
+    attained = qualities[tuple(labels)]
+    with localcontext(EXACT):
+        allowed = SOLVERS_TOLERANCE * _ordinary_size(case, labels) + 100 * LAST_DIGITS * abs(
+            optimum
+        )
+        if attained >= optimum - allowed:
+            return Outcome(name, "optimal", None)
+    return Outcome(name, "optimal", f"{attained:.17g} is called optimal, below {optimum:.17g}")
 
 
 def draw(rng: np.random.Generator, oracle: str) -> Case:

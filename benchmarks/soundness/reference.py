@@ -53,8 +53,21 @@ class Reference:
 
     def objective(self, w: Array) -> float:
         largest = logsumexp if "loss" in self.options else np.max
-        penalty = np.abs(w).sum() if self.options.get("penalty") == "l1" else w @ w / 2
-        return penalty + self.options["C"] * sum(largest(b - z @ w) for z, b in self.rows)
+        slacks = np.array([largest(b - z @ w) for z, b in self.rows])
+        return float(self._penalty(cp.Constant(w)).value + self.prices @ slacks**self._power)
+
+    @property
+    def prices(self) -> Array:
+        return self.options["C"] * self.options.get("sample_weight", np.ones(len(self.y)))
+
+    @property
+    def _power(self) -> int:
+        return 2 if self.options.get("slack") == "squared" else 1
+
+    def _penalty(self, w: Any) -> Any:
+        if "regulariser" in self.options:
+            return self.options["regulariser"].of(w[: self.tables.start], w[self.tables])
+        return cp.norm1(w) if self.options.get("penalty") == "l1" else cp.sum_squares(w) / 2
 
     def rounding(self, w: Array, terms: Array | None = None) -> float:
         """How far floating point may move the objective, if unary weights add up `terms`."""
@@ -66,7 +79,12 @@ class Reference:
             total += (np.abs(sample.features) @ unary.reshape(self.n_labels, -1).T).sum()
             on_edges = 1 if sample.edge_features is None else sample.edge_features.max(initial=0)
             total += len(sample.edges) * max(on_edges, 1) * tables.max(initial=0)
-        return 1e-10 * self.objective(w) + 1e-14 * self.options["C"] * total
+        if self._power == 2:
+            total *= 2 * max((b - z @ w).max() for z, b in self.rows) + 1e-14 * total
+        # With a user's regulariser or constraint, the bounds hold to Clarabel's tolerance.
+        by_solver = "regulariser" in self.options or "extra_constraints" in self.options
+        share = 1e-8 if by_solver else 1e-10
+        return share * self.objective(w) + 1e-14 * self.prices.max() * total
 
     def feasible(self, w: Array) -> Array:
         """Nearby weights of the required form. Feasible ones stay as they are."""
@@ -81,11 +99,13 @@ class Reference:
                 table[:] = np.where(diagonal, table[diagonal].mean(), table[~diagonal].mean())
             if self.options.get("constraint") == "supermodular":
                 table -= np.diff(np.diff(table).T).min(initial=0) * np.outer(centred, centred)
+        if "extra_constraints" in self.options:
+            w[0] = min(w[0], self.options["extra_constraints"].limit)
         return w
 
     def good_weights(self) -> Iterator[Array]:
         """Feasible weights, of which some should be nearly optimal."""
-        yield np.zeros(self.size)
+        yield self.feasible(np.zeros(self.size))
         largest = max(np.abs(z).max() for z, _ in self.rows)
         for unit in {1.0, 1 / (largest or 1.0)}:
             w = self._smooth_minimum(unit) if "loss" in self.options else self._qp_minimum(unit)
@@ -102,9 +122,11 @@ class Reference:
             unit * z @ u >= b - xi[example],
             *table_constraints(u[: self.tables.stop], self.n_labels, n_tables_of(self.X), *form),
         ]
-        is_l1 = options.get("penalty") == "l1"
-        penalty = unit * cp.norm1(u) if is_l1 else unit**2 * cp.sum_squares(u) / 2
-        problem = cp.Problem(cp.Minimize(penalty / options["C"] + cp.sum(xi)), constraints)
+        if "extra_constraints" in options:
+            constraints.append(unit * u[0] <= options["extra_constraints"].limit)
+        slack_cost = self.prices @ (cp.square(xi) if self._power == 2 else xi)
+        objective = (self._penalty(unit * u) + slack_cost) / self.prices.max()
+        problem = cp.Problem(cp.Minimize(objective), constraints)
         with suppress(cp.SolverError):
             problem.solve(solver="CLARABEL")
         return None if u.value is None else unit * u.value

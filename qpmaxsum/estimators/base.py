@@ -1,5 +1,6 @@
 """What the SVM estimators share: posing a learning problem, and fitting it."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
@@ -13,7 +14,7 @@ from qpmaxsum._checks import check_choice, check_count, check_positive
 from qpmaxsum.estimators.certified import Certified
 from qpmaxsum.estimators.fitted import Recorded
 from qpmaxsum.estimators.fitting import Fitting
-from qpmaxsum.estimators.layouts import Layout
+from qpmaxsum.estimators.layouts import GraphLayout, Layout
 from qpmaxsum.estimators.remote import Remote
 from qpmaxsum.estimators.training_set import TrainingSet
 from qpmaxsum.learners.catalogue import LEARNERS, Ability, Learner
@@ -39,6 +40,7 @@ class BaseSVM(Certified):
     solver_ = Recorded()
     # The layout of the last problem posed, for `with_weights`.
     _posed: Layout | None = None
+    _prefers_explicit_weights = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train until the gap is closed. Ctrl-C or a limit keeps the best model so far.
@@ -65,7 +67,9 @@ class BaseSVM(Certified):
         self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> LearningProblem:
         """The problem that `fit` would solve, for `cutting_plane`. It changes no fitted model."""
-        training, problem = self._pose(X, y, sample_weight)
+        for_any_master = copy.copy(self)
+        for_any_master._prefers_explicit_weights = str(self.solver).lower() == "auto"
+        training, problem = for_any_master._pose(X, y, sample_weight)
         training.prepare()
         self._posed = training.layout
         return problem
@@ -150,13 +154,16 @@ class BaseSVM(Certified):
         return self._posed_for_cvxpy(X, y, None, algorithm="compact", relaxed=True, oracle="auto")
 
     def _posed_for_cvxpy(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Any:
-        copy = clone(self).set_params(solver="CLARABEL", solver_options=None)
-        vars(copy).update(options)
-        problem = copy.learning_problem(X, y, sample_weight)
-        self._posed = copy._posed
+        other = clone(self).set_params(solver="CLARABEL", solver_options=None)
+        vars(other).update(options)
+        problem = other.learning_problem(X, y, sample_weight)
+        self._posed = other._posed
         return problem
 
     def _layout_for(self, weights: FloatArray) -> Layout:
+        loaded = self._fitted
+        if self._posed is None and loaded and loaded.model and loaded.kernel is None:
+            return GraphLayout(loaded.model, loaded.uncertified())
         if self._posed is None:
             raise ValueError(
                 "this estimator does not know its labels and features yet: "

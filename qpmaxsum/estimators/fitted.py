@@ -20,6 +20,7 @@ class Run:
     training: "TrainingSet"
     last: Round
     has_multipliers: bool
+    oracle: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class Fitted:
     solver: str | None = None
     state: list[Array] | None = None
     run: Run | None = None
+
+    def uncertified(self) -> "Fitted":
+        """The classifier alone."""
+        learning = "objective", "lower_bound", "status", "history", "n_iter", "solver", "run"
+        return replace(self, **dict.fromkeys(learning))
 
     def certified_by(self, last: Round) -> "Fitted":
         """This classifier, with the bounds of a run that may not have ended."""

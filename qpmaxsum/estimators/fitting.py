@@ -15,7 +15,7 @@ from qpmaxsum.estimators.progress import showing
 from qpmaxsum.learners.catalogue import Settings
 from qpmaxsum.qp.objective import Objective
 from qpmaxsum.qp.rounds import Round
-from qpmaxsum.qp.start import cold_start, warm_start
+from qpmaxsum.qp.start import blank_start, cold_start, warm_start
 from qpmaxsum.qp.working_set import WorkingSet
 
 
@@ -31,8 +31,10 @@ class Fitting:
     """Posing changes nothing in the estimator. Only `keep` does, in one assignment."""
 
     def __init__(self, svm: Any, X: Any, y: Any, sample_weight: Any) -> None:
-        self.svm, self._before, self._deadline = svm, svm._fitted, deadline_after(svm.time_limit)
+        self.svm, self._deadline = svm, deadline_after(svm.time_limit)
+        self._before, self._posed_before = svm._fitted, svm._posed
         self.training, self.problem = svm._pose(X, y, sample_weight)
+        self._rounds: Iterator[Round]
 
     def start(self, earlier: Earlier | None = None) -> None:
         """Set up the rounds: from `earlier`, or from the last fit under `warm_start`."""
@@ -40,10 +42,16 @@ class Fitting:
         if earlier is None and svm.warm_start and self._before is not None:
             earlier = self._last_fit(self._before)
         if earlier is None or earlier.weights is None:
-            self.last = cold_start(problem)
+            self.last = cold_start(problem, self._deadline)
         else:
             known = earlier.rows, earlier.objective
-            self.last = warm_start(problem, earlier.weights, *known, self._deadline)
+            try:
+                self.last = warm_start(problem, earlier.weights, *known, self._deadline)
+            except KeyboardInterrupt:
+                self.last, self._rounds = blank_start(problem, earlier.weights), iter(())
+                if earlier.rows is not None:
+                    self.last = replace(self.last, working_set=earlier.rows)
+                return
         limits = svm.tol, learner.max_iter if svm.max_iter is None else svm.max_iter, self._deadline
         master = svm._option("solver"), svm.solver_options
         self._rounds = learner.run(problem, Settings(self.last, *master, *limits, svm.random_state))
@@ -58,9 +66,16 @@ class Fitting:
         if not (is_same and self.training.adopt(rows.rows, run.training)):
             return Earlier(weights)
         key = objective_key(rows.objective) if self.training.is_known_by_digest else None
-        if key is None or key != objective_key(self.problem.objective) or _is_edited(fitted, run):
+        is_same = key == objective_key(self.problem.objective) and run.oracle == self._oracle
+        if key is None or self._oracle is None or not is_same or _is_edited(fitted, run):
             return Earlier(weights, rows)
         return Earlier(np.array(run.last.weights), rows, run.last.objective)
+
+    @property
+    def _oracle(self) -> str | None:
+        """The oracle's name. Another oracle, or a user's function, may give another bound."""
+        oracle = getattr(self.svm, "oracle", "auto")
+        return oracle if isinstance(oracle, str) else None
 
     def to_the_end(
         self,
@@ -90,6 +105,7 @@ class Fitting:
             self.training,
             replace(last, problem=None, _solved=None),
             self.svm._learner.has_multipliers,
+            self._oracle,
         )
         fitted = replace(layout.classifier(last.weights).certified_by(last), run=run)
         vars(self.svm).update(_fitted=fitted, _posed=layout)
@@ -112,7 +128,7 @@ class Fitting:
                 self.keep()
             raise
         except Exception:
-            self.svm._fitted = self._before
+            vars(self.svm).update(_fitted=self._before, _posed=self._posed_before)
             raise
         finally:
             self.training.release()

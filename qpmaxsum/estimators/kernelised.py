@@ -32,7 +32,8 @@ def kernelised(estimator: Any, training: GraphTrainingSet) -> GraphTrainingSet:
         and not estimator.solver_options
         and training.options.constraint != "strictly_trivial"
     )
-    if can_page and (solver == "native" or size > _QUICK_EXPLICIT_NODES):
+    quick = MAX_EXPLICIT_NODES if estimator._prefers_explicit_weights else _QUICK_EXPLICIT_NODES
+    if can_page and (solver == "native" or size > quick):
         if callable(kernel.form):
             kernel.feature_map(support[:: size // _CHECKED_NODES + 1])
         matrix = KernelMatrix(

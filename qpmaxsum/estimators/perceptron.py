@@ -113,7 +113,7 @@ class MaxSumPerceptron(GraphClassifier):
             status = "time_limit"
         except KeyboardInterrupt:
             status = "interrupted"
-        weights, _ = problem.allowed(state.mean_weights if self.average else state.weights)
+        weights = problem.allowed(state.mean_weights if self.average else state.weights).weights
         self._fitted = replace(
             training.layout.classifier(weights),
             status=status or "max_iter",

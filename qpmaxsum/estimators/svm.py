@@ -58,7 +58,7 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
             chains and small graphs.
         penalty: "l2", or "l1" for ‖w‖₁ in place of ½‖w‖², which sets weights to exactly zero.
         regulariser: A function from the weights to a convex cvxpy expression, in place of ½‖w‖².
-            It gets the same `w` as `extra_constraints`.
+            Its `w` is the vector of all weights, with the parts of `extra_constraints`.
         slack: "linear", or "squared" for C Σ_j ξ_j².
         kernel: None, "linear", "polynomial" (γ⟨x, x'⟩ + coef0)^degree, "gaussian"
             exp(−γ‖x − x'‖²), or a function from two matrices of node features to their matrix of
@@ -85,7 +85,7 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
             "one_slack" and 2,000 for the rest.
         time_limit: The most seconds.
         warm_start: Whether to start from the last fit's weights and, on the same data, its rows.
-            The fit then never ends with worse weights.
+            The fit then keeps those weights unless it proves a lower `objective_`.
         n_jobs: Threads for the oracles; −1 is all cores. The result does not depend on it.
         verbose: True prints each round, and False nothing. "auto" shows both bounds during a
             long fit on a terminal or in a notebook.

@@ -10,25 +10,16 @@ from qpmaxsum.model.parametrisation import Parametrisation
 
 
 @dataclass(frozen=True)
-class WeightVariables:
-    """The weights as cvxpy expressions: `unary` (K, F), `intercept` (K,), `pairwise[f]` (K, K)."""
-
-    unary: cp.Expression
-    intercept: cp.Expression
-    pairwise: tuple[cp.Expression, ...]
-
-    def __repr__(self) -> str:
-        return "<the weights: use w.unary, w.intercept and w.pairwise[f]>"
-
-
-@dataclass(frozen=True)
 class OnVector:
-    """A user's function of `WeightVariables`, as a function of the vector w.
+    """A user's function of the weights, as a function of the vector w.
+
+    The user's argument is the vector of all weights, tied ones repeated. It has their parts as
+    attributes: `unary` (K, F), `intercept` (K,) and `pairwise[f]` (K, K).
 
     If `adds_potentials`, half the squared norm of Problem 6's potentials is added to its value.
     """
 
-    function: Callable[[WeightVariables], Any]
+    function: Callable[[Any], Any]
     model: Parametrisation
     has_intercept: bool
     adds_potentials: bool = False
@@ -37,17 +28,17 @@ class OnVector:
         value, count = self.function(self._variables(w)), self.model.n_potentials
         return value + cp.sum_squares(w[-count:]) / 2 if self.adds_potentials and count else value
 
-    def _variables(self, w: cp.Expression) -> WeightVariables:
+    def _variables(self, w: cp.Expression) -> cp.Expression:
         model, size = self.model, self.model.n_labels
         unary, tables = model.untied(w)
+        weights: Any = cp.hstack([unary, tables] if model.n_pairwise else [unary])
         unary = cp.reshape(unary, (size, model.n_features), order="C")
         if model.n_pairwise == 0:
             tables = 0 * w[[0] * (model.n_edge_features * size**2)]
-        return WeightVariables(
-            unary=unary[:, :-1] if self.has_intercept else unary,
-            intercept=unary[:, -1] if self.has_intercept else 0 * unary[:, 0],
-            pairwise=tuple(
-                cp.reshape(tables[first : first + size**2], (size, size), order="C")
-                for first in range(0, tables.size, size**2)
-            ),
+        weights.unary = unary[:, :-1] if self.has_intercept else unary
+        weights.intercept = unary[:, -1] if self.has_intercept else 0 * unary[:, 0]
+        weights.pairwise = tuple(
+            cp.reshape(tables[first : first + size**2], (size, size), order="C")
+            for first in range(0, tables.size, size**2)
         )
+        return weights

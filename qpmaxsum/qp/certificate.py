@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._checks import check_count, check_positive
 from qpmaxsum._clock import now
-from qpmaxsum.qp.rounds import Round, relative_gap
+from qpmaxsum.qp.rounds import Round, gap_scale, relative_gap
 from qpmaxsum.qp.working_set import WorkingSet
 
 # The share of the objective by which a solver's tolerance may put the lower bound above it.
@@ -37,7 +38,8 @@ class Certificate:
         check_count("max_iter", max_iter)
         self.best = Primal(np.array(start.weights), start.objective)
         self.working_set, self.tol, self.max_iter = start.working_set, tol, max_iter
-        self.deadline, self.status = deadline, None  # type: float, str | None
+        self.deadline = deadline
+        self.status: str | None = None
         self.oracle_calls, self.latest_objective, self.estimate = 0, start.objective, np.inf
         self._start, self._dual_objective, self._message = start, start.lower_bound, ""
         self._proof = start.proof or start.working_set
@@ -61,8 +63,8 @@ class Certificate:
 
     @property
     def allowed_gap(self) -> float:
-        """The paper's ε. The floor is in both bounds, so it does not count."""
-        return self.tol * (self._upper - min(self._start.floor, self.lower_bound))
+        """The paper's ε."""
+        return self.tol * gap_scale(self.lower_bound, self._upper, self._start.floor)
 
     @property
     def _upper(self) -> float:
@@ -129,15 +131,24 @@ class Certificate:
         """The last closed round, with any better bounds that were found since."""
         weights = self.best.weights.view()
         weights.flags.writeable = False
-        return Round(
-            *(len(self._log), self.lower_bound, self.best.objective, added, self.status),
-            *(self.working_set, weights, solver, self._message),
-            *(self._start.floor, self._start.problem, self._log, model, self._proof),
+        return replace(
+            self._start,
+            number=len(self._log),
+            lower_bound=self.lower_bound,
+            objective=self.best.objective,
+            added=added,
+            status=self.status,
+            working_set=self.working_set,
+            weights=weights,
+            solver=solver,
+            message=self._message,
+            _log=self._log,
+            _solved=model,
         )
 
     def _is_closed(self, stop_reason: str | None) -> bool:
         """Above a large floor, a run that can gain no more is held to the solver's tolerance."""
         if not self.has_upper_bound or self.lower_bound == -np.inf:
             return False
-        resolvable = min(self.tol, _RESOLUTION) * abs(self._start.floor)
+        resolvable = min(self.tol, _RESOLUTION) * max(self._start.floor, 0.0)
         return self.gap <= max(self.allowed_gap, resolvable * (stop_reason == "stalled"))

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from qpmaxsum._arrays import BoolArray, FloatArray
 from qpmaxsum._portable import portable
-from qpmaxsum.qp.projection import solve_closely
+from qpmaxsum.qp.projection import TOLERANCE, meets_constraints, solve_closely
 from qpmaxsum.qp.regularisers import Regulariser, SquaredNorm
 from qpmaxsum.qp.working_set import WorkingSet
 
@@ -34,20 +34,29 @@ class _Solved(Regulariser):
         step = cp.Variable(len(v))
         at_centre, change, constraints = self._around(centre, step)
         shortfall = point.gain - float(v @ centre)
-        objective = change + cp.pos(shortfall - v @ step) - max(shortfall, 0)
-        noise = np.zeros(len(v))
-        if not self.is_strictly_convex:
+        noise, least = np.zeros(len(v)), 0.0 if self.is_least_at_zero else -np.inf
+        if self.is_strictly_convex:
+            # The minimum is finite without the hinge, whose far-off kink would cost accuracy.
+            constant, objective = at_centre + shortfall, change - v @ step
+        else:
             largest = point.multipliers[~point.rows.is_zero].max(initial=0)
             noise = _VANISHING * largest * abs(point.z).max(axis=0).toarray().ravel()
+            constant = at_centre + max(shortfall, 0)
+            objective = change + cp.pos(shortfall - v @ step) - max(shortfall, 0)
             objective += noise @ cp.abs(step)
         problem = cp.Problem(cp.Minimize(objective), constraints)
         gap = solve_closely(problem, deadline, needs_point=False)
-        least = 0.0 if self.is_least_at_zero else -np.inf
-        if gap is None:
+        if isinstance(gap, str):
             return least
-        allowance = 10 * gap * (1 + abs(problem.value) + abs(shortfall))
+        # `problem.value` would be recomputed at a point that may lie just outside R's domain.
+        value = problem.solution.opt_val
+        allowance = 10 * gap * (1 + abs(value) + abs(shortfall))
         allowance += noise @ (np.abs(centre) + np.abs(step.value))
-        return max(float(at_centre + max(shortfall, 0) + problem.value - allowance), least)
+        bound = float(constant + value - allowance)
+        # On badly scaled numbers, Clarabel can call a point optimal that the centre beats.
+        if bound > self.value(centre) + max(shortfall, 0) and meets_constraints(self, centre):
+            return least
+        return bound if least < bound < np.inf else least
 
     def _around(self, centre: FloatArray, step: cp.Variable) -> tuple[float, Any, list]:
         """R(centre + step) as a number plus an expression, and its constraints."""
@@ -96,11 +105,18 @@ class CvxpyRegulariser(_Solved):
         return point.combination[~_weights_read(expression, w)]
 
     def constraints(self, w: Any) -> dict[str, Any]:
-        return {f"domain_{n}": each for n, each in enumerate(self._function(w).domain)}
+        """Its domain, drawn in a little, so that a solver's point inside it has a value."""
+        kept = {}
+        for number, each in enumerate(self._function(w).domain):
+            if not isinstance(each, cp.constraints.Inequality):
+                kept[f"domain_{number}"] = each
+            elif not each.expr.is_nonpos():
+                kept[f"domain_{number}"] = each.expr <= -2 * TOLERANCE
+        return {name: each for name, each in kept.items() if each.is_dcp()}
 
     @cached_property
     def has_constraints(self) -> bool:
-        return bool(self._template[1].domain)
+        return bool(self.constraints(self._template[0]))
 
 
 class Constrained(_Solved):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum._clock import deadline_after
+from qpmaxsum._clock import check_deadline, deadline_after
 from qpmaxsum.qp.certificate import Certificate
 from qpmaxsum.qp.errors import SolverFailure
 from qpmaxsum.qp.masters.base import Master
@@ -57,10 +57,10 @@ def cutting_plane(
     deadline = deadline_after(time_limit)
     solver = choose_master(problem, master, solver_options, random_state)
     if start is None:
-        start = cold_start(problem)
+        start = cold_start(problem, deadline)
     elif not (isinstance(start, Round) and start.problem is problem):
         weights = start.weights if isinstance(start, Round) else start
-        start = warm_start(problem, problem.checked(weights))
+        start = warm_start(problem, problem.checked(weights), deadline=deadline)
     return _rounds(problem, solver, Certificate(start, tol, max_iter, deadline))
 
 
@@ -77,6 +77,7 @@ def _rounds(problem: LearningProblem, master: Master, bounds: Certificate) -> It
 
                 # 2. Find each example's most violated row [34]. Its slacks give an upper bound.
                 with bounds.timing("oracle"):
+                    check_deadline(bounds.deadline)
                     query, budget = stabilisation.query(weights), stabilisation.budget
                     found = problem.evaluate(query, budget, working_set)
                     bounds.offer_primal(found.weights, found.objective)

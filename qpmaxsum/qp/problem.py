@@ -1,6 +1,7 @@
 """A learning problem: the QP [26], given by a regulariser, prices of slack and families of rows."""
 
 import copy
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -11,7 +12,6 @@ from numpy.typing import ArrayLike
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._checks import check_choice, check_count
 from qpmaxsum.qp.checking import check_slacks, checked_rows, checked_slacks
-from qpmaxsum.qp.errors import SolverFailure
 from qpmaxsum.qp.family import Budget, Family, HardFamily, Separation, SoftFamily
 from qpmaxsum.qp.objective import Objective
 from qpmaxsum.qp.regularisers import Regulariser, SquaredNorm
@@ -19,7 +19,19 @@ from qpmaxsum.qp.rows import Rows
 from qpmaxsum.qp.space import FamilyName, RowSpace
 from qpmaxsum.qp.working_set import WorkingSet
 
-_FEASIBLE, _MOST_PROJECTIONS = 1e-9, 200
+_CONSTRAINT_NAMES = "hard", "margin", "above", "below"
+_FEASIBLE, _MOST_PROJECTIONS = 1e-9, 50
+
+
+class Allowed(NamedTuple):
+    """Weights that meet the constraints, and the hard rows that the way there met.
+
+    If the way was too long, `is_reached` is false, and the weights meet only the known rows.
+    """
+
+    weights: FloatArray
+    hard_rows: list[Rows]
+    is_reached: bool = True
 
 
 class Evaluation(NamedTuple):
@@ -85,8 +97,13 @@ class LearningProblem:
         names = [FamilyName(each.name, each.constraint) for each in self.families]
         space = next((each.space for each in self.soft if each.space), RowSpace(n_weights))
         self.space = replace(space, families=tuple(dict.fromkeys([FamilyName("margin"), *names])))
-        if len({each.name for each in self.space.families}) < len(self.space.families):
-            raise ValueError("a family's name must not be that of a built-in family")
+        taken = {*_CONSTRAINT_NAMES, *(each.name for each in names if each.constraint is None)}
+        for name in filter(None, (each.constraint for each in names)):
+            if name in taken or re.fullmatch(r"extra_\d+", name):
+                raise ValueError(f"the name {name!r} is in use: give the family another")
+        kinds = {(each.name, isinstance(each, HardFamily)) for each in self.families}
+        if len(kinds) > len(dict(kinds)):
+            raise ValueError("a hard family and a soft one must not share a name")
         self._numbers = {
             id(family): self.space.families.index(name)
             for family, name in zip(self.families, names, strict=True)
@@ -163,9 +180,9 @@ class LearningProblem:
         The oracles' bounds are checked against the `known` rows.
         """
         budget, known = budget or Budget(), self._initial if known is None else known
-        weights, hard_rows = self.allowed(weights, known.hard_rows, budget.deadline)
+        weights, hard_rows, is_allowed = self.allowed(weights, known.hard_rows, budget.deadline)
         rows, slacks = self.separate(weights, budget, known)
-        objective = self.objective.value(weights, slacks)
+        objective = self.objective.value(weights, slacks) if is_allowed else np.inf
         if objective < np.inf:
             slopes = self.objective.slopes(slacks)
             objective += self.objective.regulariser.rounding_allowance(weights, slopes)
@@ -194,7 +211,7 @@ class LearningProblem:
 
     def allowed(
         self, weights: FloatArray, hard: Rows | None = None, deadline: float = np.inf
-    ) -> tuple[FloatArray, list[Rows]]:
+    ) -> Allowed:
         """Nearby weights that meet the constraints, and the hard rows found beyond `hard`.
 
         Solvers meet constraints only to a tolerance, and an upper bound needs more than that.
@@ -203,7 +220,7 @@ class LearningProblem:
         hard = self._initial.hard_rows if hard is None else hard
         weights = self._repaired(regulariser.tidy(weights))
         if not (self.hard or regulariser.has_constraints):
-            return weights, found
+            return Allowed(weights, found)
         for _ in range(_MOST_PROJECTIONS):
             if _violated(hard, weights).any() or not _meets_constraints(regulariser, weights):
                 from qpmaxsum.qp.projection import nearest
@@ -212,20 +229,9 @@ class LearningProblem:
             new = [self._own(family, family.separate(weights.copy())) for family in self.hard]
             new = [rows[np.flatnonzero(_violated(rows, weights))] for rows in new if len(rows)]
             if not any(map(len, new)):
-                return weights, found
+                return Allowed(weights, found)
             found, hard = found + new, Rows.join([hard, *new])
-        raise SolverFailure(f"the hard families still find rows after {_MOST_PROJECTIONS} calls")
-
-    def least_weights(self) -> tuple[FloatArray, list[Rows]]:
-        """Allowed weights at which the regulariser is least, usually zero, as `allowed` gives."""
-        weights, found = self.allowed(np.zeros(self.n_weights))
-        regulariser, hard = self.objective.regulariser, Rows.join([self._initial.hard_rows, *found])
-        if regulariser.is_least_at_zero and not weights.any():
-            return weights, found
-        from qpmaxsum.qp.projection import least
-
-        weights, more = self.allowed(least(regulariser, hard), hard)
-        return weights, found + more
+        return Allowed(weights, found, is_reached=False)
 
     def _repaired(self, weights: FloatArray) -> FloatArray:
         for family in self.hard:

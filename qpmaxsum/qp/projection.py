@@ -1,6 +1,6 @@
 """Small solves over the allowed weights: those that meet the constraints and the hard rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import cvxpy as cp
@@ -16,24 +16,38 @@ TOLERANCE = 1e-9
 _GAPS = 1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5
 
 
+def feasible_options(solver: str) -> dict[str, float]:
+    """Clarabel calls a problem infeasible when its solution is merely large, unless told not to."""
+    return {"tol_infeas_abs": 1e-30, "tol_infeas_rel": 1e-30} if solver == "CLARABEL" else {}
+
+
+def solve_quietly(
+    problem: cp.Problem, solver: str, options: Mapping[str, Any], deadline: float
+) -> str:
+    """The status. cvxpy evaluates the objective, perhaps a hair outside a regulariser's domain."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return call_solver(problem, solver, options, deadline).status
+
+
 def solve_closely(
     problem: cp.Problem, deadline: float = np.inf, needs_point: bool = True
-) -> float | None:
+) -> float | str:
     """Find a point that is feasible to `TOLERANCE`, and return the gap that it was solved to.
 
     On a cone, Clarabel can lose feasibility while it closes the last of its gap, so the gap is
-    widened until it succeeds. None means that it never did, and `problem.status` says why.
+    widened until it succeeds. If it never does, this returns the status that says why.
     If only the value is needed, the tolerance on feasibility widens with the gap.
     """
+    verdict, trust = "", dict[str, float]()
     for gap in _GAPS:
         feasibility = TOLERANCE if needs_point else max(TOLERANCE, gap)
-        options = {"tol_feas": feasibility, "tol_gap_abs": gap, "tol_gap_rel": gap}
-        status = call_solver(problem, "CLARABEL", options, deadline).status
+        options = {"tol_feas": feasibility, "tol_gap_abs": gap, "tol_gap_rel": gap, **trust}
+        status = solve_quietly(problem, "CLARABEL", options, deadline)
         if status == cp.OPTIMAL:
             return gap
-        if status in (cp.INFEASIBLE, cp.UNBOUNDED):
-            break
-    return None
+        if not verdict and status.startswith((cp.INFEASIBLE, cp.UNBOUNDED)):
+            verdict, trust = status, feasible_options("CLARABEL")
+    return verdict or status
 
 
 def meets_constraints(regulariser: Regulariser, weights: FloatArray) -> bool:
@@ -65,12 +79,14 @@ def nearest(
         return w.value
 
 
-def least(regulariser: Regulariser, hard: Rows) -> FloatArray:
+def least(regulariser: Regulariser, hard: Rows, deadline: float) -> FloatArray:
     """Allowed weights at which the regulariser is least."""
     w = cp.Variable(hard.direct.shape[1])
     expression, constraints = regulariser.to_cvxpy(w)
     # A term of zero keeps w in a problem that would not mention it.
-    _minimise(expression + 0 * cp.sum(w), list(constraints.values()), w, regulariser, hard, np.inf)
+    _minimise(
+        expression + 0 * cp.sum(w), list(constraints.values()), w, regulariser, hard, deadline
+    )
     return w.value
 
 
@@ -81,9 +97,9 @@ def _minimise(
     if len(hard):
         constraints = [*constraints, hard.direct @ w >= hard.b]
     problem = cp.Problem(cp.Minimize(objective), constraints)
-    if solve_closely(problem, deadline) is not None:
+    status = solve_closely(problem, deadline)
+    if not isinstance(status, str):
         return
-    status = str(problem.status)
     if status.startswith("infeasible"):
         subject = "extra_constraints" if regulariser.has_constraints else "the hard rows"
         raise ValueError(

@@ -103,12 +103,18 @@ class Round:
         return html_table(f"Round {self.number}", [row], header)
 
 
+def gap_scale(lower_bound: float, objective: float, floor: float) -> float:
+    """What a gap is relative to. The floor is in both bounds, so it must not count toward that."""
+    size = max(abs(objective), abs(lower_bound) if lower_bound > -np.inf else 0.0)
+    return min(objective - min(floor, lower_bound), size)
+
+
 def relative_gap(lower_bound: float, objective: float, floor: float = 0.0) -> float:
     if objective <= lower_bound:
         return 0.0
-    if objective == np.inf:
+    if objective == np.inf or lower_bound == -np.inf:
         return np.inf
-    return (objective - lower_bound) / (objective - min(floor, lower_bound))
+    return (objective - lower_bound) / gap_scale(lower_bound, objective, floor)
 
 
 def history_table(log: list[tuple]) -> "pd.DataFrame":

@@ -14,8 +14,9 @@ from qpmaxsum.qp.errors import SolverFailure
 from qpmaxsum.qp.masters.base import Master, Solved
 from qpmaxsum.qp.objective import Objective
 from qpmaxsum.qp.primal import named_rows, row_multipliers, svm_primal
+from qpmaxsum.qp.projection import feasible_options, solve_quietly
 from qpmaxsum.qp.working_set import WorkingSet
-from qpmaxsum.solvers.call import SOLVED, accuracy_options, call_solver
+from qpmaxsum.solvers.call import SOLVED, accuracy_options
 from qpmaxsum.solvers.model import Model
 
 
@@ -39,7 +40,8 @@ class Tightening:
     ) -> None:
         self.solver, self._levels = solver, list[dict[str, Any]]()
         for tolerance in tolerances:
-            if (level := {**accuracy_options(solver, tolerance), **options}) not in self._levels:
+            level = accuracy_options(solver, tolerance) | feasible_options(solver) | dict(options)
+            if level not in self._levels:
                 self._levels.append(level)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -58,16 +60,16 @@ class Tightening:
         Even a solver that hit its own limit may have left a point worth checking.
         """
         for options in self:
-            call = call_solver(model.problem, self.solver, options, deadline)
-            if self.solver == "OSQP" and call.status == cp.USER_LIMIT:
+            status = solve_quietly(model.problem, self.solver, options, deadline)
+            if self.solver == "OSQP" and status == cp.USER_LIMIT:
                 # On an LP its step size can swing for ever. Adapting it more seldom ends that.
                 self._levels = [{"adaptive_rho_interval": 1000} | each for each in self._levels]
             duals = {name: each.dual_value for name, each in model.constraints.items() if each.size}
-            if call.status in SOLVED and any(each is None for each in duals.values()):
+            if status in SOLVED and any(each is None for each in duals.values()):
                 raise ValueError(_without_multipliers(f"solver {self.solver}"))
             if not _are_finite(model.variables["weights"].value, *duals.values()):
                 check_deadline(deadline)
-                raise SolverFailure(f"{self.solver} ended with status {call.status!r}")
+                raise SolverFailure(f"{self.solver} ended with status {status!r}")
             yield duals
 
 
