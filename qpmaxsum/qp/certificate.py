@@ -144,6 +144,7 @@ class Certificate:
             message=self._message,
             _log=self._log,
             _solved=model,
+            proof=self._proof,
         )
 
     def _is_closed(self, stop_reason: str | None) -> bool:
