@@ -42,7 +42,7 @@ _IN_MATHEMATICS = _ESCAPED | {
 }
 _OGONEK, _LAST_LATIN = "\u0328", "\u017f"
 # In characters: a line of an article, and a piece too short for a line of its own.
-_WIDTH, _STUB = 52, 3
+_WIDTH, _STUB = 54, 4
 
 
 class Label(NamedTuple):
@@ -149,4 +149,5 @@ def wrapped(formula: str, used: int = 0) -> list[str]:
 def width(formula: str) -> int:
     """About how many characters wide it is set."""
     shown = re.sub(r"\\ifdefined.*?\\else|\\\\.*?\\end|\\(text|left|right|begin)\b", "", formula)
-    return len(re.sub(r"\\[a-zA-Z]+", "x", re.sub(r"\{bmatrix\}|[{}_^ ]|\\,", "", shown)))
+    shown = re.sub(r"\\[a-zA-Z]+", "x", re.sub(r"\{bmatrix\}|[{}_^]|\\,", "", shown))
+    return len(shown) - shown.count(" ") // 2

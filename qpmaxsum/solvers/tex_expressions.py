@@ -12,7 +12,7 @@ from qpmaxsum.solvers.tex import added, number
 from qpmaxsum.solvers.tex_symbols import MOST_SHOWN, Symbols, matrix
 
 _MOST_TERMS = 30
-_INDICES = "ijklmn"
+_INDICES = "ijklmnrstuv"
 _OPERATORS = {"Sum": r"\sum", "max": r"\max", "min": r"\min", "Prod": r"\prod"}
 _NORMS = {"norm1": "1", "norm_inf": r"\infty", "normNuc": r"\ast", "sigma_max": "2"}
 _FUNCTIONS = {
@@ -27,9 +27,11 @@ _FUNCTIONS = {
     "log_det": r"\log\det",
     "lambda_max": r"\lambda_{\max}",
 }
+_NAMES = {"HuberAtom": "huber", "GeoMean": "geo_mean", "GeoMeanApprox": "geo_mean"}
 # These atoms change a shape or cvxpy's reasoning, and no value.
 _SILENT = ("Promote", "broadcast_to", "Wrap")
-_ENTRYWISE = (*_SILENT, "AddExpression", "NegExpression", "multiply", "DivExpression")
+_ENTRYWISE = (*_SILENT, "AddExpression", "NegExpression", "multiply", "DivExpression", "conj")
+_REDUCTIONS = (*_OPERATORS, "norm1", "norm_inf", "Pnorm", "quad_over_lin", "log_sum_exp")
 
 
 class Binding(IntEnum):
@@ -55,6 +57,7 @@ class Formula(NamedTuple):
 class Typesetter:
     def __init__(self, symbols: Symbols) -> None:
         self.symbols = symbols
+        self._indices = [each for each in _INDICES if not symbols.names_a_leaf(each)]
 
     def constraint(self, constraint: Any) -> str:
         if constraint.id in self.symbols.formulas:
@@ -67,6 +70,8 @@ class Typesetter:
                 return rf"{last} \ge {first}"
             case "Inequality":
                 return rf"{first} \le {last}"
+            case "Equality" if constraint.args[0].is_constant():
+                return f"{last} = {first}"
             case "Equality":
                 return f"{first} = {last}"
             case "SOC" if constraint.args[0].size == 1:
@@ -81,6 +86,8 @@ class Typesetter:
 
     def formula(self, expression: Any, at: str = "") -> Formula:
         """The expression or, with indices `at`, its general entry."""
+        if expression.size == 0:
+            return Formula("0")
         at = at if expression.size > 1 else ""
         known = self.symbols.formulas.get(getattr(expression, "id", -1))
         if isinstance(expression, cp.Variable | cp.Parameter):
@@ -90,11 +97,7 @@ class Typesetter:
         if isinstance(expression, cp.Constant):
             return self._constant(expression.value, at)
         kinds = [each.__name__ for each in type(expression).__mro__]
-        is_entrywise = isinstance(expression, Elementwise) or any(k in _ENTRYWISE for k in kinds)
-        if at and not (
-            is_entrywise
-            and all(a.size == 1 or a.shape == expression.shape for a in expression.args)
-        ):
+        if at and not _passes_indices(expression, kinds):
             return _subscripted(self.formula(expression), at)
         for kind in kinds:
             if (formula := self._atom(kind, expression, at)) is not None:
@@ -104,7 +107,7 @@ class Typesetter:
         for setting in (getattr(expression, name, None) for name in ("k", "M", "axis")):
             if setting is not None:
                 arguments.append(self.formula(cp.Expression.cast_to_const(setting)))
-        return _call(self.symbols.text(kinds[0]), arguments)
+        return _call(self.symbols.text(_NAMES.get(kinds[0], kinds[0])), arguments)
 
     def _atom(self, kind: str, atom: Any, at: str) -> Formula | None:
         def part(position: int = 0) -> Formula:
@@ -113,10 +116,13 @@ class Typesetter:
         match kind:
             case _ if kind in _SILENT:
                 return part()
+            case "conj" if atom.is_real():
+                return part()
             case "AddExpression":
                 return _sum(_abridged(atom.args, lambda each: self.formula(each, at), _MOST_TERMS))
             case "NegExpression":
-                inner = part()
+                if (inner := part()).tex == "0":
+                    return inner
                 binding = inner.binding if inner.binding > Binding.SUM else Binding.PRODUCT
                 return Formula("-" + inner.within(Binding.OPERATOR), min(binding, Binding.PRODUCT))
             case "multiply":
@@ -147,19 +153,21 @@ class Typesetter:
                 left = _product(_raised(part(), r"\top"), part(1))
                 return _product(left, part())
             case "quad_over_lin":
-                return _quotient(self._norm(atom, "2", "^2"), part(1), atom.args[1].is_constant())
+                return _quotient(
+                    self._norm(atom, at, "2", "^2"), part(1), atom.args[1].is_constant()
+                )
             case "Pnorm":
-                return self._norm(atom, number(atom.p))
+                return self._norm(atom, at, number(atom.p))
             case "normNuc" | "sigma_max":
                 return Formula(_norm(part().tex, _NORMS[kind]), Binding.SCRIPTED)
             case _ if kind in _NORMS:
-                return self._norm(atom, _NORMS[kind])
+                return self._norm(atom, at, _NORMS[kind])
             case "log_sum_exp":
-                return self._reduction(atom, r"\log \sum", lambda f: _call(r"\exp", [f]))
+                return self._reduction(atom, at, r"\log \sum", lambda f: _call(r"\exp", [f]))
             case "Sum" if terms := self._labelled(atom.args[0]):
                 return _sum(terms)
             case _ if kind in _OPERATORS:
-                return self._reduction(atom, _OPERATORS[kind])
+                return self._reduction(atom, at, _OPERATORS[kind])
             case _ if kind in _FUNCTIONS and not getattr(atom, "k", 0):
                 return _call(_FUNCTIONS[kind], [self.formula(each, at) for each in atom.args])
             case "index" | "special_index":
@@ -197,27 +205,35 @@ class Typesetter:
             return _product(_raised(self.formula(right), r"\top"), self.formula(left))
         return _product(self._row(left), self.formula(right))
 
-    def _reduction(
-        self, atom: Any, operator: str, each: Callable[[Formula], Formula] = lambda f: f
-    ) -> Formula:
-        argument, (indices, reduced, kept) = atom.args[0], _axes(atom)
-        entry = each(self.formula(argument, indices))
-        if argument.size == 1:
-            return self.formula(argument)
-        whole = Formula(
-            f"{operator}_{{{reduced}}} {entry.within(Binding.OPERATOR)}", Binding.OPERATOR
-        )
-        return _subscripted(whole, kept)
+    def _axes(self, atom: Any, at: str) -> tuple[str, str, str]:
+        """The argument's indices, those that the atom reduces, and those that it keeps: `at`."""
+        axes, axis = range(atom.args[0].ndim), getattr(atom, "axis", None)
+        reduced = axes if axis is None or atom.size == 1 else [axes[a] for a in np.atleast_1d(axis)]
+        unused, given = (each for each in self._indices if each not in at), iter(at)
+        indices = [next(given if at and each not in reduced else unused) for each in axes]
+        kept = (indices[each] for each in axes if each not in reduced)
+        return "".join(indices), "".join(indices[each] for each in reduced), "".join(kept)
 
-    def _norm(self, atom: Any, order: str, power: str = "") -> Formula:
-        (indices, _, kept), inner = _axes(atom), self.formula(atom.args[0])
+    def _reduction(
+        self, atom: Any, at: str, operator: str, each: Callable[[Formula], Formula] = lambda f: f
+    ) -> Formula:
+        argument, (indices, reduced, kept) = atom.args[0], self._axes(atom, at)
+        if argument.size <= 1:
+            return self.formula(argument)
+        entry = each(self.formula(argument, indices)).within(Binding.OPERATOR)
+        whole = Formula(f"{operator}_{{{reduced}}} {entry}", Binding.OPERATOR)
+        return whole if at else _subscripted(whole, kept)
+
+    def _norm(self, atom: Any, at: str, order: str, power: str = "") -> Formula:
+        (indices, _, kept), inner = self._axes(atom, at), self.formula(atom.args[0])
         if kept:
             inner = _subscripted(inner, ",".join(i if i in kept else ":" for i in indices))
         elif sum(side > 1 for side in atom.args[0].shape) > 1:
             # A matrix's own p-norm is another thing.
             inner = inner if order == "2" else _call(r"\operatorname{vec}", [inner])
             order = "F" if order == "2" else order
-        return _subscripted(Formula(_norm(inner.tex, order) + power, Binding.SCRIPTED), kept)
+        whole = Formula(_norm(inner.tex, order) + power, Binding.SCRIPTED)
+        return whole if at else _subscripted(whole, kept)
 
     def _labelled(self, atom: Any) -> list[Formula]:
         """The entries by name, if the atom picks a number or a vector from a labelled variable."""
@@ -237,6 +253,7 @@ class Typesetter:
             return Formula(_listed(entries)) if len(entries) > 1 else entries[0]
         key = getattr(atom, "_orig_key", atom.key)
         parts = key if isinstance(key, tuple) else (key,)
+        parts = tuple(index for each in parts for index in _without_mask(each))
         is_plain = all(each is not None and each is not ... for each in parts)
         sides = atom.args[0].shape if is_plain else ()
         padded = [*parts, *[slice(None)] * (len(sides) - len(parts))]
@@ -250,7 +267,7 @@ class Typesetter:
             ends = key.start, key.stop, *([] if key.step is None else [key.step])
             return "{:}".join("" if end is None else str(end) for end in ends)
         array = np.asarray(key)
-        array = np.flatnonzero(array) if array.dtype == bool else array + side * (array < 0)
+        array = array + side * (array < 0)
         if array.ndim == 0:
             return str(array)
         if array.ndim == 1 and len(array) <= MOST_SHOWN:
@@ -271,13 +288,17 @@ class Typesetter:
         return _call(rf"\operatorname{{reshape}}_{{{sides}}}^{{\text{{by {order}}}}}", [inner])
 
 
-def _axes(atom: Any) -> tuple[str, str, str]:
-    """The argument's indices, those that the atom reduces, and those that it keeps."""
-    indices, axis = _INDICES[: atom.args[0].ndim], getattr(atom, "axis", None)
-    if axis is None or atom.size == 1:
-        return indices, indices, ""
-    reduced = "".join(indices[each] for each in np.atleast_1d(axis))
-    return indices, reduced, "".join(each for each in indices if each not in reduced)
+def _passes_indices(atom: Any, kinds: list[str]) -> bool:
+    """Whether its general entry can be written in the general entries of its arguments."""
+    if any(kind in _REDUCTIONS for kind in kinds):
+        return not atom.keepdims
+    is_entrywise = isinstance(atom, Elementwise) or any(kind in _ENTRYWISE for kind in kinds)
+    return is_entrywise and all(each.size == 1 or each.shape == atom.shape for each in atom.args)
+
+
+def _without_mask(key: Any) -> tuple[Any, ...]:
+    """A mask is a list of indices for each of its axes."""
+    return np.nonzero(key) if np.ndim(key) and np.asarray(key).dtype == bool else (key,)
 
 
 def _is_one(expression: Any) -> bool:
@@ -326,6 +347,8 @@ def _sum(terms: list[Formula]) -> Formula:
 
 
 def _product(left: Formula, right: Formula, sign: str = "") -> Formula:
+    if "0" in (left.tex, right.tex):
+        return Formula("0")
     # Matrix products and entrywise ones do not associate.
     first = left.within(
         Binding.SCRIPTED if sign or r"\odot" in left.tex else Binding.PRODUCT, leads=True

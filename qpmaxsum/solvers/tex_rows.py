@@ -28,7 +28,8 @@ def written_out(model: NotatedProblem, symbols: Symbols) -> tuple[str, list[Line
     except ValueError as error:
         raise ValueError(f"expand=True cannot write this model out, because {error}") from None
     squares = sparse.coo_array(sparse.triu(form.P))
-    _check_size("nonzero coefficients", squares.nnz + form.G.nnz + form.A.nnz + len(form.q))
+    n_terms = squares.nnz + int(np.count_nonzero(form.q)) + form.G.nnz + form.A.nnz
+    _check_size("nonzero coefficients", n_terms)
     columns = _entries(form.columns, model.variables, symbols)
 
     sign, first, second = -1 if form.maximises else 1, squares.row, squares.col

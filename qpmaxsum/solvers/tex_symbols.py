@@ -14,7 +14,7 @@ from qpmaxsum.solvers.tex import GREEK, Label, Labeller, Text, number
 
 # A constant with a longer side gets a letter.
 MOST_SHOWN = 4
-_VECTORS, _MATRICES, _INDICES, _UNNAMED = "cbadefgh", "ABDEGHMN", "JKST", "xyzuv"
+_VECTORS, _MATRICES, _INDICES = "cbadefgh", "ABDEGHMN", "JKST"
 _SIGNS = {"nonneg": r"\ge 0", "pos": "> 0", "nonpos": r"\le 0", "neg": "< 0"}
 _SIGNS |= {"PSD": r"\succeq 0", "NSD": r"\preceq 0"}
 _KINDS = {"symmetric": "symmetric", "diag": "diagonal", "hermitian": "Hermitian"}
@@ -35,14 +35,18 @@ class Symbols:
         self.text, self._model = text, model
         self.formulas: Mapping[int, str] = model._formulas
         self._constants: dict[tuple, tuple[str, str]] = {}
+        self._supplies: dict[str, Iterator[str]] = {}
         words = re.sub(r"\\text\{.*?\}", "", " ".join(self.formulas.values()))
         self._taken = set(re.findall(r"\\[a-zA-Z]+|[a-zA-Z]", words))
         self._leaves = [*model.problem.variables(), *model.problem.parameters()]
-        named = {leaf.id: self._named(leaf) for leaf in self._leaves}
-        self._symbols = {key: symbol or self._fresh(_UNNAMED) for key, symbol in named.items()}
+        named = [(leaf, self._named(leaf)) for leaf in self._leaves]
+        self._symbols = {leaf.id: symbol or self._fresh(_stock(leaf)) for leaf, symbol in named}
 
     def of(self, leaf: Any) -> str:
         return self._symbols[leaf.id]
+
+    def names_a_leaf(self, letter: str) -> bool:
+        return letter in self._symbols.values()
 
     def has_labels(self, part: Any) -> bool:
         """Whether the entries of a variable have names of their own."""
@@ -74,6 +78,8 @@ class Symbols:
                 return r"\mathbf{1}"
             if value.ndim <= 2 and max(value.shape) <= MOST_SHOWN:
                 return matrix([list(map(number, row)) for row in value.reshape(len(value), -1)])
+        if _is_identity(value):
+            return r"\mathbf{I}"
         field = "C" if np.iscomplexobj(value) else "R"
         meaning = rf"\in \mathbb{{{field}}}{_power(value.shape)}"
         return self._letter(value, _VECTORS if value.ndim == 1 else _MATRICES, meaning)
@@ -113,8 +119,9 @@ class Symbols:
         return symbol
 
     def _fresh(self, letters: str) -> str:
-        numbered: Iterator[str] = (f"{letters[0]}^{{({n})}}" for n in count(len(self._taken)))
-        symbol = next(each for each in chain(letters, numbered) if each not in self._taken)
+        numbered = (f"{letters[0]}^{{({n})}}" for n in count(2))
+        supply = self._supplies.setdefault(letters, chain(letters, numbered))
+        symbol = next(each for each in supply if each not in self._taken)
         self._taken.add(symbol)
         return symbol if len(symbol) == 1 else f"{{{symbol}}}"
 
@@ -165,6 +172,19 @@ class Symbols:
 def matrix(rows: list[list[str]]) -> str:
     body = r" \\ ".join(" & ".join(row) for row in rows)
     return rf"\begin{{bmatrix}} {body} \end{{bmatrix}}"
+
+
+def _stock(leaf: Any) -> str:
+    """The letters for a variable or parameter without a name."""
+    letters = "xyzuv" if isinstance(leaf, cp.Variable) else "pqr"
+    return letters.upper() if leaf.ndim > 1 else letters
+
+
+def _is_identity(value: Any) -> bool:
+    if value.ndim != 2 or value.shape[0] != value.shape[1]:
+        return False
+    count = value.count_nonzero() if sparse.issparse(value) else np.count_nonzero(value)
+    return count == value.shape[0] and bool((value.diagonal() == 1).all())
 
 
 def _power(shape: tuple[int, ...]) -> str:

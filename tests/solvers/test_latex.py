@@ -25,7 +25,11 @@ FORMULAS = [
     (cp.sum_squares(X), r"\lVert X \rVert_{F}^2"),
     (cp.norm1(X), r"\lVert \operatorname{vec}(X) \rVert_{1}"),
     (cp.norm(x, "inf") + cp.norm(x, 3), r"\lVert x \rVert_{\infty} + \lVert x \rVert_{3}"),
-    (cp.sum(cp.norm(X, 2, axis=0)), r"\sum_{i} ((\lVert X_{:,j} \rVert_{2})_{j})_{i}"),
+    (cp.sum(cp.norm(X, 2, axis=0)), r"\sum_{i} \lVert X_{:,i} \rVert_{2}"),
+    (cp.max(cp.sum(X, axis=-1)), r"\max_{i} \sum_{j} X_{ij}"),
+    (cp.norm1(cp.max(X, axis=0)), r"\lVert (\max_{i} X_{ij})_{j} \rVert_{1}"),
+    (cp.norm1(X[np.eye(2, 3) > 0]), r"\lVert X_{(0,1),(0,1)} \rVert_{1}"),
+    (cp.sum(cp.Variable(2, name="i")), r"\sum_{j} i_{j}"),
     (cp.quad_form(x - y, A.T @ A), r"(x - y)^{\top} A (x - y)"),
     (x[0] - (x[1] - x[-1]), "x_{0} - (x_{1} - x_{5})"),
     (-2 * (t + 1), r"-2 (\tau + 1)"),
@@ -47,6 +51,7 @@ FORMULAS = [
     (A[0] @ cp.vec(X, order="C"), r"c^{\top} \operatorname{vec}(X^{\top})"),
     (cp.norm1(X[1]), r"\lVert X_{1,{:}} \rVert_{1}"),
     (cp.norm1(x[[0, 2]]), r"\lVert x_{(0,2)} \rVert_{1}"),
+    (cp.norm1(np.eye(6) @ x) + np.ones(0) @ y[:0], r"\lVert \mathbf{I} x \rVert_{1}"),
     (cp.sum_largest(x, 2), r"\text{sum\_largest}(x, 2)"),
 ]
 
@@ -165,6 +170,20 @@ def test_an_svm_is_written_by_example():
     assert lines[0][0] == r"0.5 w_{0}^2 + 0.5 w_{1}^2 + 5 \xi_{0} + 7 \xi_{1}"
     assert lines[1] == [r"w_{0} - w_{1} \ge 0", r"\text{hard}_{0}"]
     assert lines[-1] == [r"3 w_{1} + \xi_{1} \ge 4", r"\text{margin}_{4}(\text{example 1})"]
+
+
+def test_a_file_is_written_in_its_own_names(tmp_path):
+    text = "Maximize\n gain: 3 oak_chairs + 2 tables\n"
+    text += "Subject To\n wood#1: oak_chairs + 4 tables <= 8\n"
+    (tmp_path / "shop.lp").write_text(text + "Bounds\n tables <= 1.5\nEnd\n")
+    model = Model.read(tmp_path / "shop.lp")
+    assert rows_of(model.to_latex(expand=True)) == [
+        [r"3 \text{oak\_chairs} + 2 \text{tables}", ""],
+        [r"\text{oak\_chairs} + 4 \text{tables} \le 8", r"\text{wood\#1}"],
+        [r"\text{oak\_chairs} \ge 0", ""],
+        [r"\text{tables} \in [0, 1.5]", ""],
+    ]
+    assert r"\begin{bmatrix} 1 & 4 \end{bmatrix} x \le 8" in plain(model.to_latex())
 
 
 def evaluated(tex, point):
