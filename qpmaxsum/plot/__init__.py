@@ -5,6 +5,7 @@ from qpmaxsum.plot.images import labeling, marginals, rivals
 from qpmaxsum.plot.nodes import node_multipliers
 from qpmaxsum.plot.problems import problem, transformation
 from qpmaxsum.plot.rounds import bounds, multipliers
+from qpmaxsum.plot.sensitivity import value_function
 from qpmaxsum.plot.tables import table
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "rivals",
     "table",
     "transformation",
+    "value_function",
 ]
