@@ -127,7 +127,9 @@ class GraphClassifier(MaxSumModel):
         [batch] = self._pack(as_samples([sample])).batches(self._record.model)
         unary, tables = batch.qualities(self._record.weights.current())
         tables = batch.graphs.written_out(tables.copy(), "problem(sample)")
-        return MaxSumProblem._from_flat(batch.graphs.unmixed, unary, tables)
+        problem = MaxSumProblem._from_flat(batch.graphs.unmixed, unary, tables)
+        problem._classes = self.classes_.tolist()
+        return problem
 
     def _predict(self, X: Any) -> tuple[list[Array], BoolArray]:
         samples = as_samples(X)

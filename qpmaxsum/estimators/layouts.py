@@ -34,6 +34,10 @@ class Layout(ABC):
         """A user's function of the weights' parts, as a function of the cvxpy vector w."""
         return function
 
+    def meaning(self, position: int) -> tuple[tuple, tuple]:
+        """Where an entry of w belongs, and the labels that it scores."""
+        return (position,), ()
+
     def expanded(self, vector: FloatArray) -> FloatArray:
         """A vector like w, with an entry for each tied weight."""
         return vector
@@ -74,6 +78,20 @@ class GraphLayout(Layout):
     @property
     def classes(self) -> Any:
         return self.inputs.classes
+
+    def meaning(self, position: int) -> tuple[tuple, tuple]:
+        weights, names = self.model.expand(np.eye(1, self.n_weights, position)[0]), self.classes
+        unary, tables = np.argwhere(weights.unary).tolist(), np.argwhere(weights.tables).tolist()
+        is_plain = self.kernel_space is None and self.model.nodes_per_row == 1
+        # A tied weight scores several labels, and keeps its number.
+        if not is_plain or len(unary) + len(tables) != 1:
+            return super().meaning(position)
+        if tables:
+            table, *pair = tables[0]
+            return ("table", table), tuple(names[pair].tolist())
+        label, feature = unary[0]
+        is_intercept = self.inputs.has_intercept and feature == self.model.n_features - 1
+        return ("intercept",) if is_intercept else (feature,), tuple(names[[label]].tolist())
 
     def classifier(self, weights: FloatArray) -> Fitted:
         expanded, space = self.model.expand(np.array(weights)), self.kernel_space

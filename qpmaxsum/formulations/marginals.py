@@ -21,6 +21,7 @@ class Entries:
 
     def __init__(self, problem: MaxSumProblem, classes: Sequence[Any] | None = None) -> None:
         self.graphs, self._counts = problem._graphs, problem.label_counts
+        classes = problem._classes if classes is None else classes
         self._names = label_names(classes, self._counts.max()).tolist()
 
     def factor(self, position: int) -> Label:

@@ -37,6 +37,9 @@ class MaxSumProblem:
     A quality of −∞ forbids a label or a pair. The problem keeps a copy of its input.
     """
 
+    # The labels' names, where a classifier posed the problem.
+    _classes: list[Any] | None = None
+
     def __init__(
         self,
         unary: ArrayLike | Sequence[ArrayLike],
@@ -142,7 +145,9 @@ class MaxSumProblem:
         if not is_finite.all():
             index = is_finite.argmin()
             raise ValueError(f"potential {index} is {potentials[index]}; it must be finite")
-        return self._from_flat(*polytope.transformed(*self._flat, potentials))
+        equivalent = self._from_flat(*polytope.transformed(*self._flat, potentials))
+        equivalent._classes = self._classes
+        return equivalent
 
     def is_supermodular(self) -> bool:
         """Whether g(y,y') + g(z,z') ≥ g(y,z') + g(z,y') for all y < z, y' < z' on each edge [7].

@@ -93,7 +93,13 @@ def _typeset(model: Model, working_set: WorkingSet) -> Model:
     model._formulas = {parts[name].id: tex for name, tex in formulas.items() if name in parts}
     example = working_set.rows.example
     model._label({name: partial(row_label, example, rows) for name, (rows, _) in named.items()})
+    if (source := working_set.space.source) is not None:
+        model._label({"weights": partial(_weight_label, source.layout)})
     return model
+
+
+def _weight_label(layout: Any, position: int) -> Label:
+    return Label(*layout.meaning(position))
 
 
 def row_label(example: IntArray, rows: IntArray, position: int) -> Label:

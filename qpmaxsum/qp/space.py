@@ -32,7 +32,7 @@ class RowSpace:
 
     Attributes:
         families: The names that go with `Rows.family`. The first family has the zero rows.
-        source: The training set that the rows came from. Only the dual tables read it.
+        source: The training set that the rows came from. Only reports read it.
         is_one_slack: Whether each row is a mean over all samples.
     """
 

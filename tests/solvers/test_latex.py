@@ -186,6 +186,21 @@ def test_a_file_is_written_in_its_own_names(tmp_path):
     assert r"\begin{bmatrix} 1 & 4 \end{bmatrix} x \le 8" in plain(model.to_latex())
 
 
+def test_a_classifier_brings_its_class_names():
+    sample, labels = qm.Sample.chain([[2.0], [-3.0]]), ["sky", "road"]
+    svm = qm.MaxSumSVM().fit([sample], [labels])
+    model = formulations.lp_relaxation(svm.problem(sample).transform(np.ones(4)))
+    assert r"\beta_{0,1}(\text{sky},\text{road})" in model.to_latex(expand=True)
+    model.solve()
+    assert model.marginal(1, "road").value == pytest.approx(1)
+    rows = rows_of(formulations.svm_primal(svm.all_rows([sample], [labels])).to_latex(expand=True))
+    against_all_road = (
+        "-2 w_0(road) - w_intercept(road) + 2 w_0(sky) + w_intercept(sky) "
+        "- w_table,0(road,road) + w_table,0(sky,road) + xi_0 ge 1"
+    )
+    assert against_all_road in [re.sub(r"\\text|\\|[{}]", "", row) for row, _ in rows]
+
+
 def evaluated(tex, point):
     code = re.sub(r"10\^\{(-?\d+)\}", r"1e\1", tex).replace(r" \cdot ", "*").replace("^", "**")
     code = re.sub(r"(?<=[\d}]) (?=x)", "*", code).replace("x_{", "x[").replace("}", "]")
