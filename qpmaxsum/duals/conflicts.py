@@ -104,7 +104,8 @@ class _Proofs:
         self._signs = np.repeat([1.0, -1.0], [len(used), len(equations)])
         self._matrix = (sparse.diags_array(self._signs) @ system.scaled[self._rows]).T
         sides = self._signs * (system.sides / system.norms)[self._rows]
-        self._costs = sides / typical(sides)
+        # Loose bounds of 10⁹ must not push the other sides below the solver's tolerance.
+        self._costs = sides / min(typical(sides), 1)
         self._weigh(np.ones(len(sides)))
 
     def _weigh(self, weights: FloatArray) -> None:

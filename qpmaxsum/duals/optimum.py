@@ -43,7 +43,9 @@ def optimal_vertex(system: System) -> Vertex:
     point, multipliers = feasible.point, feasible.multipliers
     is_priced = np.where(system.is_equation, np.abs(multipliers), multipliers) > _ROUNDING
     slacks = sides - system.scaled @ point
-    terms = abs(system.scaled) @ (np.abs(point) + typical(sides))
+    # An entry that stands for 0 carries the rounding of the others.
+    floor = np.clip(np.abs(point).max(initial=0) / 100, min(typical(sides), 1), 1e4)
+    terms = abs(system.scaled) @ (np.abs(point) + floor)
     is_defining, is_idle = feasible.nonbasic
     is_active = system.is_equation | is_defining | (slacks <= _ROUNDING * terms)
     return Vertex(
@@ -64,9 +66,12 @@ def _priced_rows(system: System) -> BoolArray:
     else:
         raise ValueError(f"Clarabel ended with status {result.status!r}")
     slacks = np.abs(system.sides - system.matrix @ result.primal["x"])
-    length = typical(system.sides / system.norms)
-    force = typical(np.append(system.form.q, length * system.form.P.diagonal()))
-    return multipliers * system.norms / force > _CLEARLY * slacks / system.norms / length
+    # Where both tend to 0, slack / multiplier tends to about this, in any units of the model.
+    curvature = system.form.P.diagonal()
+    compliance = system.matrix.power(2) @ (
+        1 / np.where(curvature > 0, curvature, typical(curvature))
+    )
+    return multipliers * compliance >= _CLEARLY * slacks
 
 
 def unique_multipliers(system: System) -> BoolArray:

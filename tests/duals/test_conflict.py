@@ -104,6 +104,15 @@ def test_a_long_chain_beside_huge_sides(margin):
     assert table["multiplier"].tolist() == pytest.approx([1 / margin] * 500)
 
 
+@pytest.mark.parametrize("loose", [1e6, 1e12, 1e18])
+def test_a_narrow_conflict_among_loose_bounds(loose):
+    x = cp.Variable(20, name="x", bounds=[-loose, loose])
+    rows = {"same": x[1:] == x[:-1], "twice": x[2:] >= x[:-2], "apart": x[3] >= x[5] + 1e-4}
+    table = qm.duals.conflict(Model(cp.Minimize(0), rows))
+    assert "apart" in table["label"].tolist()
+    assert len(table) <= 3
+
+
 def test_models_without_a_conflict():
     x, n = cp.Variable(name="x"), cp.Variable(name="n", boolean=True)
     for rows in {}, {"a": x <= 0.3, "b": x >= 0.1 + 0.2}, {"a": x == 1, "b": 2 * x == 2}:

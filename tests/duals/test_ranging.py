@@ -157,6 +157,13 @@ def test_huge_and_tiny_numbers_together():
     assert table.query("kind == 'row'")["slope"].tolist() == pytest.approx([2e-6, 1e9], rel=1e-9)
 
 
+def test_loose_bounds_hide_no_small_slack():
+    x = cp.Variable(4, name="x", bounds=[-1e12, 1e12])
+    rows = {"first": x[0] <= 1, "second": x[0] <= 1.001, "rest": x[1:] == 0}
+    table = qm.duals.ranging(Model(cp.Maximize(x[0]), rows), "first")
+    assert table["upper"].tolist() == pytest.approx([1.001])
+
+
 def test_refusals(monkeypatch):
     x, n = cp.Variable(name="x"), cp.Variable(name="n", integer=True)
     for objective, constraints, reason in [
