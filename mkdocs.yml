@@ -15,6 +15,7 @@ nav:
       - docs/extending.md
       - docs/solving.md
       - docs/duals.md
+      - docs/models.md
       - docs/constraints.md
       - docs/pictures.md
       - docs/*.md
