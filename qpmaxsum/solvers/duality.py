@@ -164,7 +164,7 @@ def _check(form: StandardForm) -> None:
 
 
 def _entry_names(block: Block, is_in: BoolArray) -> Sequence[str]:
-    return [block.entry_name(place) for place in np.flatnonzero(is_in)]
+    return [block.entry_name(place) for place in np.flatnonzero(is_in).tolist()]
 
 
 def _flat(variable: cp.Variable) -> cp.Expression:

@@ -48,7 +48,7 @@ def read_model(
         ("at_most", (floor != ceiling) & (ceiling < np.inf), lambda i: A[i] @ x <= ceiling[i]),
         ("at_least", (floor != ceiling) & (floor > -np.inf), lambda i: A[i] @ x >= floor[i]),
     ):
-        if len(rows := np.flatnonzero(is_in)):
+        if rows := np.flatnonzero(is_in).tolist():
             constraints[name], names[name] = holding(rows), [program.rows[row] for row in rows]
     return (cp.Maximize if program.maximises else cp.Minimize)(value), constraints, names
 
@@ -84,7 +84,8 @@ def _check(path: PathLike, program: FileProgram) -> None:
         raise ValueError(f"{path} has a coefficient that is NaN or infinite")
     is_void = ~((program.row_lower < np.inf) & (program.row_upper > -np.inf))
     if is_void.any():
-        raise ValueError(f"{path}, row {program.rows[is_void.argmax()]}: no number meets its limit")
+        row = program.rows[int(is_void.argmax())]
+        raise ValueError(f"{path}, row {row}: no number meets its limit")
     if (crossed := ~(program.lower <= program.upper)).any():
         at = int(crossed.argmax())
         raise ValueError(
