@@ -26,6 +26,8 @@ from qpmaxsum.plot.style import label_colours
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
+# Bokeh's greeting, and the browser's notice that a resize took more than one frame.
+HARMLESS = re.compile("setting log level|ResizeObserver loop")
 LABELS = np.array(["$$x^2$$", "</script><marquee>&amp;", r"\(y\) $z$ {{ 1 }}"])
 
 
@@ -90,7 +92,7 @@ def drive(page: Path, stops: list) -> list:
                 if seen := re.search(r"SEEN (\S+) END", line):
                     return json.loads(unquote(seen[1]))
                 # A load that the page's policy blocks is logged too.
-                assert ":CONSOLE" not in line or "setting log level" in line
+                assert ":CONSOLE" not in line or HARMLESS.search(line), line
         finally:
             timer.cancel()
             process.terminate()
@@ -163,12 +165,16 @@ def test_a_notebook_shows_images_outputs_classes_and_one_slack_side_by_side(tmp_
     (X, masks), (features, classes) = grids(), table_rows()
     svm = qm.MaxSumSVM(constraint="supermodular")
     on_grids, outputs = list(svm.rounds(X, masks))[::2], unbounded_rounds()
-    *_, multiclass = qm.MulticlassSVM(kernel="rbf").rounds(features, classes)
+    # A hard margin: every multiplier is far below C.
+    *_, multiclass = qm.MulticlassSVM(C=1e9, solver="CLARABEL", max_iter=6).rounds(
+        features, classes
+    )
+    supporting = int(qm.duals.support(multiclass).index[-1])
     one_slack = qm.MaxSumSVM(algorithm="one_slack", max_iter=4).rounds(*chains())
     views = map(qm.plot.explore, [on_grids, outputs, multiclass, one_slack])
     page = tmp_path / "notebook.html"
     page.write_text("<meta charset=utf-8>" + "".join(v._repr_html_() for v in views), "utf-8")
-    stops = [[(len(on_grids) - 1, 2), (1, 1)], [(2, 3)], [(0, 44)], [(3, 0)]]
+    stops = [[(len(on_grids) - 1, 2), (1, 1)], [(2, 3)], [(0, supporting)], [(3, 0)]]
     images, [output], [one_class], [mean] = drive(page, stops)
 
     colours = [255 * np.array(to_rgb(label_colours(3)(label))) for label in range(3)]
@@ -188,8 +194,8 @@ def test_a_notebook_shows_images_outputs_classes_and_one_slack_side_by_side(tmp_
     for own, row in assert_shows(output, outputs[2], 3):
         assert own["labels"] == [row.rival]
 
-    assert one_class["labelings"][0]["labels"] == [classes[44]]
-    for own, row in assert_shows(one_class, multiclass, 44):
+    assert one_class["labelings"][0]["labels"] == [classes[supporting]]
+    for own, row in assert_shows(one_class, multiclass, supporting):
         assert own["labels"] == list(row.rival)
     assert mean["title"] == ["Round 4 of 4", "All examples as one, under one slack"]
     assert mean["labelings"][0]["labels"] == ["the mean of one rival from each example"]
@@ -231,7 +237,7 @@ def test_the_recorded_rivals_are_those_of_the_dual_tables(name):
         table = qm.duals.active_rows(each, 0.0)
         for example, rows in table.groupby("example"):
             entries = slice(*shown["start"][place * len(C) + example :][:2])
-            alphas = C[example] * shown["share"][entries]
+            alphas = shown["alpha"][entries]
             assert alphas[: len(rows)] == pytest.approx(rows.multiplier.tolist()[:MOST_RIVALS])
             for rival, alpha in zip(shown["rival"][entries][: len(rows)], alphas, strict=False):
                 labels = classes[rivals["labels"][slice(*rivals["start"][rival : rival + 2])]]
@@ -284,5 +290,5 @@ def test_anything_but_the_rounds_of_one_run_is_refused(monkeypatch):
         with pytest.raises(ValueError, match="rounds of one run, in order"):
             qm.plot.explore(given)
     monkeypatch.setattr(recording, "MAX_BYTES", 200)
-    with pytest.raises(ValueError, match=r"by round 2 .* the limit is 200: pass fewer rounds"):
+    with pytest.raises(ValueError, match=r"by round \d .* the limit is 200: pass fewer rounds"):
         qm.plot.explore(rounds)

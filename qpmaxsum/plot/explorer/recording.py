@@ -57,10 +57,9 @@ class Recording:
     def multipliers(self) -> dict[str, Array]:
         """`start`, `spent` and `count` have an entry for each round and example, by round.
 
-        From `start` on, `rival` and `share` list the rivals shown, by falling multiplier.
-        `share` and `spent` are relative to the example's C, so that single precision holds them.
+        From `start` on, `rival` and `alpha` list the rivals shown, by falling multiplier.
         """
-        names = "rival", "share", "spent", "count"
+        names = "rival", "alpha", "spent", "count"
         arrays = {name: np.concatenate(self._parts[name]) for name in names}
         return arrays | {"start": offsets(np.minimum(arrays["count"], MOST_RIVALS)).astype("i4")}
 
@@ -87,11 +86,10 @@ class Recording:
         self.rounds["rows"].append(len(working_set))
 
         shown, counts = _strongest_rows(working_set)
-        C = np.where(working_set.C > 0, working_set.C, 1)
         parts = {
             "rival": self.rivals.numbers(working_set, shown),
-            "share": (working_set.multipliers[shown] / C[working_set.example[shown]]).astype("f4"),
-            "spent": (working_set.spent / C).astype("f4"),
+            "alpha": working_set.multipliers[shown],
+            "spent": working_set.spent,
             "count": counts.astype("i4"),
             "weights": self._shown_weights(each.weights),
         }

@@ -20,6 +20,11 @@ function element(tag, style, ...children) {
 // Bokeh's arrays do not support `subarray`.
 const part = (array, from, to) => Array.from({length: to - from}, (_, index) => array[from + index])
 
+const spent = part(multipliers.spent, round * C.length, (round + 1) * C.length)
+const mostSpent = spent.reduce((most, each) => Math.max(most, each))
+// Under a large C, as for a hard margin, every multiplier is far below C.
+const isIdle = (alpha, owner) => alpha <= IDLE_SHARE * Math.min(C[owner], mostSpent)
+
 function number(value, digits = 3) {
   if (Math.abs(value) === Infinity) return value > 0 ? "∞" : "−∞"
   const rounded = Number(value.toPrecision(digits)), size = Math.abs(rounded)
@@ -55,24 +60,24 @@ function showMultipliers() {
   const blocks = {example: [], bottom: [], top: [], colour: []}
   const first = Math.max(0, Math.min(example - example % MOST_BARS, C.length - MOST_BARS))
   const stop = Math.min(first + MOST_BARS, C.length)
-  let highest = 1
   for (let each = first; each < stop; each++) {
     const cell = round * C.length + each, colours = each === example ? ORANGES : BLUES
-    const shares = part(multipliers.share, ...part(multipliers.start, cell, cell + 2))
+    const alphas = part(multipliers.alpha, multipliers.start[cell], multipliers.start[cell + 1])
     // The rivals that are not shown share one grey block.
-    shares.push(multipliers.spent[cell] - shares.reduce((sum, share) => sum + share, 0))
+    alphas.push(spent[each] - alphas.reduce((sum, alpha) => sum + alpha, 0))
     let bottom = 0
-    shares.forEach((share, rank) => {
-      if (share <= IDLE_SHARE) return
+    alphas.forEach((alpha, rank) => {
+      if (isIdle(alpha, each)) return
       blocks.example.push(each)
       blocks.bottom.push(bottom)
-      blocks.top.push(bottom += share)
-      blocks.colour.push(rank === shares.length - 1 ? GREY : colours[rank % 2])
+      blocks.top.push(bottom += alpha / C[each])
+      blocks.colour.push(rank === alphas.length - 1 ? GREY : colours[rank % 2])
     })
-    highest = Math.max(highest, bottom)
   }
   view.blocks.data = blocks
-  view.shares.end = 1.05 * highest
+  // The axis reaches to C, unless the bars would then be too low to read.
+  const highest = Math.max(0, ...blocks.top) || 1
+  view.shares.end = 1.05 * (highest < 0.1 ? highest : Math.max(highest, 1))
   view.examples.setv({start: first - 0.6, end: stop - 0.4})
 }
 
@@ -99,13 +104,13 @@ function truthOfExample() {
 function rivalsOfExample() {
   const cell = round * C.length + example, found = []
   for (let entry = multipliers.start[cell]; entry < multipliers.start[cell + 1]; entry++) {
-    const rival = multipliers.rival[entry], share = multipliers.share[entry]
+    const rival = multipliers.rival[entry], alpha = multipliers.alpha[entry]
     const labels = part(rivals.labels, rivals.start[rival], rivals.start[rival + 1])
     found.push({
       name: `${rivals.is_mixed[rival] ? "mixture" : "rival"} ${found.length + 1}`,
-      style: share > IDLE_SHARE ? "rival" : "rival idle",
-      share,
-      alpha: share > 0 && share <= IDLE_SHARE ? NEAR_ZERO : number(share * C[example]),
+      style: isIdle(alpha, example) ? "rival idle" : "rival",
+      share: isIdle(alpha, example) ? 0 : alpha / spent[example],
+      alpha: alpha > 0 && isIdle(alpha, example) ? NEAR_ZERO : number(alpha),
       loss: number(rivals.loss[rival], 5),
       is_mixed: rivals.is_mixed[rival],
       ...(labels.length ? {labels} : {text: rivals.texts[rivals.text[rival]]}),
@@ -116,7 +121,7 @@ function rivalsOfExample() {
 
 function bar(share) {
   const filled = element("span", "")
-  filled.style.width = `${100 * Math.min(share, 1)}%`
+  filled.style.width = `${100 * share}%`
   return element("span", "bar", filled)
 }
 
@@ -204,9 +209,8 @@ function asRows(truth, found) {
 function showRivals() {
   const cell = round * C.length + example, count = multipliers.count[cell]
   const truth = truthOfExample(), found = rivalsOfExample(), width = truths.width?.[example]
-  const spent = number(multipliers.spent[cell] * C[example])
   const notes = [
-    count ? `It spends ∑α = ${spent} of C = ${number(C[example])} on ${counted(count, "rival")}.`
+    count ? `It spends ∑α = ${number(spent[example])} of C = ${number(C[example])} on ${counted(count, "rival")}.`
           : "The working set has no rival of it in this round.",
     count > found.length && `The ${found.length} of largest α are shown.`,
     found.some((rival) => rival.labels) &&
