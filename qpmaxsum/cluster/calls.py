@@ -61,7 +61,8 @@ def gather(client: Any, futures: list, deadline: float = np.inf) -> list:
 
     try:
         if deadline < np.inf:
-            wait(futures, timeout=max(deadline - now(), 1e-3))
+            with client.as_current():
+                wait(futures, timeout=max(deadline - now(), 1e-3))
         return client.gather(futures)
     except TimeoutError:
         raise TimeoutError from None

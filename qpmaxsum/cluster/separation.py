@@ -124,6 +124,7 @@ class OnWorkers(SoftFamily):
         return means, np.add.reduceat(shares, self.workers.start[:-1])
 
     def slacks_at_zero(self) -> FloatArray | None:
+        self.workers._check_connection()
         parts = calls.gather(self.workers.client, self._ask(Shard.slacks_at_zero))
         return None if parts[0] is None else np.concatenate(parts)
 
