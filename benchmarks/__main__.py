@@ -30,6 +30,8 @@ HOMES = {
     "mincut": "mincut",
     "first_run": "first_run",
     "uai": "uai",
+    "report_times": "reports",
+    "influence": "reports",
     "cluster": "cluster",
     "tagging": "commands",
     "camvid_command": "commands",

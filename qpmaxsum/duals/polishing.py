@@ -98,7 +98,7 @@ def _outcome(fit: Fit, first: Round, time_limit: float | None) -> tuple[Round, s
     if not _is_readable(last):
         try:
             last, trouble = _continued(fit.pose(), last, deadline)
-        except (ValueError, SolverFailure) as error:
+        except (ValueError, SolverFailure, ConnectionError) as error:
             # The data or a constraint may be out of reach now, and in reach later.
             return last, str(error)
         finally:

@@ -207,3 +207,21 @@ def test_the_optimum_and_the_rivals_survive_a_killed_worker(client):
     assert address not in client.nthreads()
     assert_brackets(svm, enumerated_optimum(X, y, 0.3))
     assert_rivals_give_the_rows(svm)
+
+
+def test_a_fit_is_polished_and_read_by_node_on_the_cluster(client):
+    images, masks = qm.datasets.make_landscapes(2, (6, 7))
+    grids = list(map(qm.Sample.grid, images))
+    svm = qm.MaxSumSVM(constraint="supermodular", tol=0.1)
+    local = qm.duals.polish(clone(svm).fit(grids, masks))
+    svm.fit(qm.cluster.Data.split(client, grids, list(masks), n_partitions=2))
+    with pytest.warns(ConvergenceWarning, match="stayed on a cluster"):
+        qm.duals.weights(pickle.loads(pickle.dumps(svm)))
+    polished = qm.duals.polish(svm)
+    assert flat_weights(polished) == pytest.approx(flat_weights(local), abs=1e-3)
+    for fit in svm, polished:
+        table, rows = qm.duals.node_multipliers(fit, 1), qm.duals.active_rows(fit, 0)
+        assert (masks[1][table["row"], table["column"]] == table["truth"]).all()
+        own = rows.query("example == 1")
+        assert table["multiplier"].sum() == pytest.approx(own["multiplier"] @ own["loss"])
+    assert len(qm.duals.influence(svm)) == 2

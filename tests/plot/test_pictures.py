@@ -97,3 +97,21 @@ def test_the_rivals_are_those_of_the_largest_multipliers():
     for example, image, message in (2, images[0], "no example"), (0, images[0, 1:], "48 nodes"):
         with pytest.raises(ValueError, match=message):
             plot.rivals(svm, example, image)
+
+
+def test_the_heat_map_has_each_pixels_share():
+    images, masks = qm.datasets.make_landscapes(2, (6, 8))
+    svm = qm.MaxSumSVM(2.0, constraint="supermodular").fit(list(map(qm.Sample.grid, images)), masks)
+    rows = qm.duals.active_rows(svm, 0).query("example == 1")
+    is_wrong = np.array(rows["rival"].tolist()) != masks[1].ravel()
+    shown = plot.node_multipliers(svm, 1).images[0].get_array().data
+    assert shown == pytest.approx((rows["multiplier"].to_numpy() @ is_wrong).reshape(6, 8) / 2)
+
+
+def test_marked_text_has_the_truth_above_the_rivals():
+    X, y = tiny_data(0, graph="chain")
+    svm = qm.MaxSumSVM().fit(X, [np.array(NAMES)[labels] for labels in y])
+    table, texts = qm.duals.node_multipliers(svm, 1), plot.node_multipliers(svm, 1).texts
+    words = [(text.get_position()[1], text.get_text().replace(r"\$", "$")) for text in texts]
+    assert [word for line, word in words if line == 0] == table["truth"].tolist()
+    assert [word for line, word in words if line > 0] == list(table.query("share > 0.01")["rival"])
