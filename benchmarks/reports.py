@@ -38,6 +38,7 @@ def report_times() -> None:
 
 
 def _times(name: str, svm: qm.MaxSumSVM, samples: data.Labelled) -> None:
+    """The reports are timed after the polish, which some of them would otherwise set off."""
     fit, polish = timed(lambda: svm.fit(*samples), lambda: duals.polish(svm), repeats=3)
     polished = duals.polish(svm)
     report(
@@ -51,7 +52,7 @@ def _times(name: str, svm: qm.MaxSumSVM, samples: data.Labelled) -> None:
 
 
 def influence() -> None:
-    """The estimate's two constants were chosen on the first set and on words of fold 1."""
+    """The estimate's two constants were chosen on the first set and on another draw of words."""
     _against_refits("train images", qm.MaxSumSVM(**_ON_IMAGES), data.camvid("train", every=3))
     _against_refits("test images", qm.MaxSumSVM(**_ON_IMAGES), data.camvid("test", every=2))
     _against_refits("letters, fold 1", qm.MaxSumSVM(**_ON_LETTERS), data.letters({1}))

@@ -71,6 +71,7 @@ def readable(subject: Any, stacklevel: int = 3) -> Fit:
 
 def _polished(subject: Any, time_limit: float | None, stacklevel: int) -> Any:
     fit = Fit.of(subject)
+    result: Any
     if fit.last is None:
         result, trouble = _solved(fit.working_set, deadline_after(time_limit))
     else:

@@ -193,7 +193,7 @@ def example_columns(fit: Fit, examples: IntArray) -> dict[str, Array]:
     active = active[np.argsort(-working_set.multipliers[active], kind="stable")]
     owners, first = np.unique(working_set.example[active], return_index=True)
     wrong = np.zeros(len(working_set.C), dtype=np.int64)
-    wrong[owners] = [_describe(fit, row).wrong for row in active[first]]
+    wrong[owners] = np.array([_describe(fit, row).wrong for row in active[first]])
     return _truths(fit, examples) | {"wrong": wrong[examples]}
 
 
