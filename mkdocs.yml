@@ -16,6 +16,7 @@ nav:
       - docs/solving.md
       - docs/duals.md
       - docs/models.md
+      - docs/sensitivity.md
       - docs/constraints.md
       - docs/pictures.md
       - docs/*.md

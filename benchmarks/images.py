@@ -21,7 +21,7 @@ def classifier(C: float, **options: object) -> qm.MaxSumSVM:
 
 
 def camvid_masters() -> None:
-    for solver in "OSQP", "HIGHS", "CLARABEL", "native":
+    for solver in "OSQP", "OSQP-WARM", "HIGHS", "HIGHS-WARM", "CLARABEL", "native":
         svm = classifier(0.01, solver=solver).fit(*data.camvid("train", every=3))
         report_bracket(svm, 644.699, 3)
         report_shares(svm)

@@ -171,20 +171,26 @@ def _in_child(problem: cp.Problem, solver: str, options: dict[str, Any], deadlin
     except (pickle.PicklingError, RecursionError, TypeError):
         # An option may be an object that cannot leave this process, such as a licence.
         return solve_in_stages(problem, solver, options, deadline)
-    child = _free_child()
     try:
-        call, solution, stats = child.call(job, _with_grace(deadline))
+        call, solution, stats = run_in_child(job, deadline)
     except ChildProcessError as error:
         message = f"The solver's process ended with {error}."
         return Call(cp.SOLVER_ERROR, 0.0, perf_counter() - started, message=message)
-    finally:
-        if child.is_alive:
-            _idle.append(child)
     forget_multipliers(problem)
     if solution is not None:
         problem.unpack(solution)
         problem._solver_stats = stats
     return call
+
+
+def run_in_child(job: bytes, deadline: float) -> Any:
+    """The value of a call from `process.pack`, in a process that Ctrl-C or the deadline kills."""
+    child = _free_child()
+    try:
+        return child.call(job, _with_grace(deadline))
+    finally:
+        if child.is_alive:
+            _idle.append(child)
 
 
 def _solve_copy(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from cvxpy.reductions.solution import Solution
 
 TIME_LIMIT_OPTION = {
     "CLARABEL": "time_limit",
@@ -68,6 +69,9 @@ class Limit:
 
 def limit_reached(solver: str, raw: Any, options: Mapping[str, Any]) -> Limit | None:
     """`raw` is what the solver returned. Near an optimum, some call a limit "inaccurate"."""
+    if isinstance(raw, Solution):
+        # cvxpy answers a model without variables itself.
+        return None
     match solver:
         case "HIGHS":
             return _highs_limit(raw, options)

@@ -90,7 +90,7 @@ def test_idle_rows_unused_columns_and_shared_names():
 
 def test_a_model_without_constraints():
     x = cp.Variable(2, name="x")
-    assert Model(cp.Minimize(cp.sum_squares(x - 3) + x[0]), {}).dual().objective.value == 2.75
+    assert Model(cp.Minimize(cp.sum_squares(x - 3) + x[0]), {}).dual().solve().value == 2.75
 
 
 def test_a_dense_hessian_is_never_formed():

@@ -19,10 +19,13 @@ from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, segment_argmax
 from qpmaxsum.qp.regularisers import SquaredNorm
 from qpmaxsum.qp.rows import HARD
 from qpmaxsum.qp.working_set import WorkingSet
-from qpmaxsum.solvers.call import Call
+from qpmaxsum.solvers.call import Call, run_in_child
 from qpmaxsum.solvers.highs import run
+from qpmaxsum.solvers.process import is_child, pack
 
 _TIGHT, _LEAST_PIVOT = 1e-9, 1e-5
+# With at most this many coefficients, OSQP sets up within a fraction of a second.
+_QUICK_SET_UP = 100_000
 _OK = highspy.HighsStatus.kOk
 _OSQP_STATUSES = {
     "solved": cp.OPTIMAL,
@@ -46,7 +49,9 @@ class Stop(NamedTuple):
 
 
 class WarmSolver(Protocol):
-    def solve(self, working_set: WorkingSet, options: Mapping[str, Any]) -> Stop:
+    def solve(
+        self, working_set: WorkingSet, options: Mapping[str, Any], deadline: float = np.inf
+    ) -> Stop:
         """Solve a working set of the same run as the last. `options` are as cvxpy takes them."""
 
 
@@ -79,29 +84,44 @@ class WarmOSQP:
     def __init__(self) -> None:
         self._last: tuple[IntArray, FloatArray, FloatArray, float] | None = None
 
-    def solve(self, working_set: WorkingSet, options: Mapping[str, Any]) -> Stop:
+    def solve(
+        self, working_set: WorkingSet, options: Mapping[str, Any], deadline: float = np.inf
+    ) -> Stop:
         started = perf_counter()
         hessian, costs = _objective(working_set)
         hessian, matrix = (_for_osqp(part) for part in (hessian, _matrix(working_set)))
         # Polishing is cvxpy's default too.
-        settings = {"verbose": False, "polishing": True, **options}
-        prepared, solver = perf_counter(), osqp.OSQP()
+        settings, start = {"verbose": False, "polishing": True, **options}, None
         if self._last is not None:
             keys, x, y, rho = self._last
             settings = {"rho": rho, **settings}
-        lower = np.array(working_set.b)
-        solver.setup(hessian, costs, matrix, lower, np.full(len(lower), np.inf), **settings)
-        if self._last is not None:
-            solver.warm_start(x=x, y=np.append(y, 0.0)[working_set.positions_in(keys)])
-        found = solver.solve(raise_error=False)
-        if found.info.status == "interrupted":
+            start = x, np.append(y, 0.0)[working_set.positions_in(keys)]
+        problem = hessian, costs, matrix, np.array(working_set.b), start, settings
+        prepared = perf_counter()
+        if matrix.nnz <= _QUICK_SET_UP or is_child():
+            word, x, y, rho, iterations = _run_osqp(*problem)
+        else:
+            # Nothing stops OSQP while it factors its matrix, except killing its process.
+            word, x, y, rho, iterations = run_in_child(pack(_run_osqp, *problem), deadline)
+        if word == "interrupted":
             raise KeyboardInterrupt
-        status = _OSQP_STATUSES.get(found.info.status, cp.SOLVER_ERROR)
-        x, y = np.array(found.x, dtype=float), np.array(found.y, dtype=float)
-        usable = status != cp.SOLVER_ERROR
-        self._last = (working_set.keys, x, y, found.info.rho_estimate) if usable else None
-        call = Call(status, prepared - started, perf_counter() - prepared, found.info.iter)
+        status = _OSQP_STATUSES.get(word, cp.SOLVER_ERROR)
+        self._last = None if status == cp.SOLVER_ERROR else (working_set.keys, x, y, rho)
+        call = Call(status, prepared - started, perf_counter() - prepared, iterations)
         return Stop(call, x[: working_set.space.n_weights], -y)
+
+
+def _run_osqp(
+    hessian: Any, costs: FloatArray, matrix: Any, lower: FloatArray, start: Any, settings: dict
+) -> tuple[str, FloatArray, FloatArray, float, int]:
+    """OSQP's status, its primal and dual point, its step size, and its count of iterations."""
+    solver = osqp.OSQP()
+    solver.setup(hessian, costs, matrix, lower, np.full(len(lower), np.inf), **settings)
+    if start is not None:
+        solver.warm_start(*start)
+    found = solver.solve(raise_error=False)
+    point = np.array(found.x, dtype=float), np.array(found.y, dtype=float)
+    return found.info.status, *point, found.info.rho_estimate, found.info.iter
 
 
 def _for_osqp(matrix: sparse.sparray) -> sparse.csc_matrix:
@@ -118,7 +138,9 @@ class WarmHighs:
         self._keys = np.empty(0, dtype=np.int64)
         self._prices: FloatArray | float = np.nan
 
-    def solve(self, working_set: WorkingSet, options: Mapping[str, Any]) -> Stop:
+    def solve(
+        self, working_set: WorkingSet, options: Mapping[str, Any], deadline: float = np.inf
+    ) -> Stop:
         started = perf_counter()
         if self._highs is None:
             self._highs = self._without_rows(working_set)

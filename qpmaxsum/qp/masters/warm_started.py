@@ -36,7 +36,7 @@ class WarmStartedMaster(SolverMaster):
     def _warm_points(self, working_set: WorkingSet, deadline: float) -> Iterator[Point]:
         for options in self.tightening:
             limit = time_limit_options(self.tightening.solver, deadline)
-            call, weights, multipliers = self._solver.solve(working_set, limit | options)
+            call, weights, multipliers = self._solver.solve(working_set, limit | options, deadline)
             if not (np.isfinite(weights).all() and np.isfinite(multipliers).all()):
                 return
             yield Point(weights, multipliers)
