@@ -2,6 +2,10 @@
 
 import lazy_loader
 
+from qpmaxsum._former_modules import install as _find_former_modules
+
+_find_former_modules()
+
 # The names in __init__.pyi load on first use: cvxpy, numba and scikit-learn each take about a
 # second to import.
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

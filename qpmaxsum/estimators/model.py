@@ -57,9 +57,17 @@ class Estimator(BaseEstimator):
         return value
 
     def __getstate__(self) -> dict[str, Any]:
-        state = portable(super().__getstate__())
+        state = portable(super().__getstate__()) | {"_fitted": self._fitted}
         is_dropped = callable(getattr(self, "extra_constraints", None))
         return state | ({"extra_constraints": DROPPED} if is_dropped else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Only the pickles of release 3214898 lack this key.
+        if "_fitted" not in state:
+            from qpmaxsum.estimators.old_pickles import migrated
+
+            state = migrated(self, state)
+        super().__setstate__(state)
 
     def __copy__(self) -> Self:
         new = type(self).__new__(type(self))

@@ -1,15 +1,20 @@
 """`python -m tests.released.record` wrote the files here, with release 3214898 installed.
 
 They stand for what users have on disk, so never write them anew. Record a later release beside
-them.
+them. With the argument `pickles`, it writes only those.
 """
 
 import json
+import lzma
+import pickle
 import shutil
+import sys
 import warnings
 
+import joblib
+
 import qpmaxsum as qm
-from tests.released import cases, surface
+from tests.released import cases, pickled, surface
 from tests.released.cases import HERE
 
 
@@ -46,8 +51,23 @@ def study():
     return cases.plain({"table": results.table, "summary": results.summary()})
 
 
+def pickles():
+    """Each file holds an object, and in plain Python what the release read from it."""
+    pickled.FOLDER.mkdir()
+    for name, (made, read) in pickled.everything().items():
+        content = made, read(pickle.loads(pickle.dumps(made)))
+        # The oldest protocols make their objects in another way.
+        dumped = pickle.dumps(content, protocol=1 if name == "subclass" else 4)
+        (pickled.FOLDER / f"{name}.pickle.xz").write_bytes(lzma.compress(dumped))
+        if name == "svm":
+            joblib.dump(content, pickled.FOLDER / "svm.joblib.xz")
+
+
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "the fit ended with status 'max_iter'")
+    pickles()
+    if sys.argv[1:] == ["pickles"]:
+        sys.exit()
     write("names.json", surface.names())
     write("commands.json", surface.commands())
     write("models.json", models())

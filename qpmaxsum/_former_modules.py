@@ -1,0 +1,43 @@
+"""Modules of release 3214898 that are gone, and that its pickles name.
+
+Python asks this finder last, so only for a module that does not exist.
+"""
+
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+_STAND_INS = "qpmaxsum.estimators.old_pickles"
+# Each former module, with its pickled classes and the module that stands in for them.
+_FORMER = {
+    "qpmaxsum.constraints": {},
+    "qpmaxsum.constraints.examples": {"Examples": _STAND_INS},
+    "qpmaxsum.constraints.rows": {"Rows": _STAND_INS},
+    "qpmaxsum.constraints.working_set": {"WorkingSet": _STAND_INS},
+    "qpmaxsum.learning": {},
+    "qpmaxsum.learning.certificate": {"Round": _STAND_INS},
+    "qpmaxsum.estimators.training": {"Training": _STAND_INS},
+    "qpmaxsum.cluster.posing": {
+        "RemoteTraining": "qpmaxsum.cluster.old_pickles",
+        "_Elsewhere": "qpmaxsum.cluster.old_pickles",
+    },
+}
+
+
+class _Finder:
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        if name not in _FORMER:
+            return None
+        return ModuleSpec(name, self, is_package=not _FORMER[name])  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Python makes a plain module."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        for name, home in _FORMER[module.__name__].items():
+            setattr(module, name, getattr(import_module(home), f"Old{name.lstrip('_')}"))
+
+
+def install() -> None:
+    sys.meta_path.append(_Finder())

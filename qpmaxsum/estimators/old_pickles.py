@@ -1,0 +1,181 @@
+"""Pickles of release 3214898. Only unpickling one of them imports this module.
+
+`_former_modules` gives pickle the class `OldName` where it asks for that release's `Name`.
+"""
+
+import copy
+from dataclasses import fields, replace
+from inspect import Parameter, signature
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._ragged import Matrix
+from qpmaxsum.estimators.fitted import Fitted, Run
+from qpmaxsum.estimators.graph_training import GraphTrainingSet, RowOptions
+from qpmaxsum.estimators.graphs import GraphClassifier
+from qpmaxsum.estimators.kernelised import squared_norm
+from qpmaxsum.estimators.layouts import GraphLayout
+from qpmaxsum.estimators.training_set import TrainingSet
+from qpmaxsum.model.kernels import KernelMatrix, KernelSpace
+from qpmaxsum.qp.objective import Objective
+from qpmaxsum.qp.regularisers import (
+    MOST_DUAL_RESIDUAL,
+    KernelNorm,
+    OneNorm,
+    Regulariser,
+    SquaredNorm,
+)
+from qpmaxsum.qp.rounds import HISTORY, Round
+from qpmaxsum.qp.rows import Rows
+from qpmaxsum.qp.space import FamilyName, RowSpace
+from qpmaxsum.qp.working_set import WorkingSet
+
+_FAMILIES = "margin", "supermodular", "strictly_trivial"
+# The release's fitted attributes, each of which is now a field of the record.
+_FITTED = (
+    *("_model", "_weights", "_has_intercept", "_kernel", "_history", "_state", "_is_joint"),
+    *("classes_", "n_features_in_", "feature_names_in_", "edges_", "support_vectors_"),
+    *("dual_coef_", "objective_", "lower_bound_", "status_", "n_iter_", "n_updates_", "solver_"),
+)
+
+
+def migrated(estimator: Any, state: dict[str, Any]) -> dict[str, Any]:
+    """Today's state for an estimator's old one. Options that came later take their defaults."""
+    state = _defaults(type(estimator)) | state
+    if "_weights" not in state:
+        return state
+    fitted = Fitted(**{name.strip("_"): state.pop(name) for name in _FITTED if name in state})
+    state.pop("_fingerprint", None)
+    working_set, trained_on = state.pop("working_set_", None), state.pop("_trained_on", None)
+    if trained_on is None:
+        return state | {"_fitted": fitted}
+    old, algorithm, weights = trained_on
+    layout = old.layout(fitted, is_tabular=not isinstance(estimator, GraphClassifier))
+    training = old.training_set(layout, has_one_slack=algorithm == "one_slack")
+    last = _last_round(fitted, _of_training(working_set, training, weights), weights)
+    run = Run(training, last, has_multipliers=algorithm != "subgradient")
+    return state | {"_fitted": replace(fitted, run=run), "_posed": layout}
+
+
+def _defaults(kind: type) -> dict[str, Any]:
+    """A user's subclass need not pass on every option, so the package's own classes are asked."""
+    own = (each for each in reversed(kind.__mro__) if each.__module__.startswith("qpmaxsum."))
+    options = (option for each in own for option in signature(each).parameters.values())
+    return {each.name: each.default for each in options if each.default is not Parameter.empty}
+
+
+def _last_round(fitted: Any, working_set: WorkingSet, weights: FloatArray) -> Round:
+    added = fitted.history[-1][HISTORY.index("added")] if fitted.history else 0
+    certificate = fitted.n_iter, fitted.lower_bound, fitted.objective, added, fitted.status
+    return Round(*certificate, working_set, weights, fitted.solver, _log=fitted.history)
+
+
+def _of_training(alone: WorkingSet, training: Any, weights: FloatArray) -> WorkingSet:
+    """The working set, with what only its estimator knew."""
+    new, regulariser = copy.copy(alone), alone.objective.regulariser
+    new.space = replace(alone.space, source=training, is_one_slack=training.has_one_slack)
+    new.solution = weights
+    if isinstance(regulariser, KernelNorm):
+        regulariser, C = squared_norm(training, regulariser.n_free), training.example_weights
+        if training.has_one_slack:
+            regulariser = regulariser.for_mean(C / (C.sum() or 1.0))
+        new.objective = replace(alone.objective, regulariser=regulariser)
+    # Without a key, a warm start computes the weights' objective anew.
+    regulariser.key = None
+    return new
+
+
+class OldTraining:
+    """Pickle gives it the fields of the release's `Training`."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def layout(self, fitted: Fitted, is_tabular: bool) -> GraphLayout:
+        space = self.kernel_space
+        inputs = Fitted(
+            has_intercept=space.has_intercept if space else fitted.has_intercept,
+            classes=self.classes,
+            n_features_in=fitted.n_features_in,
+            feature_names_in=fitted.feature_names_in,
+            edges=fitted.edges,
+        )
+        # The release did not say how much of a kernel's error is rounding, so all of it may be.
+        space = space and KernelSpace(**vars(space), rounding=space.error)
+        return GraphLayout(self.model, inputs, space, is_tabular)
+
+    def training_set(self, layout: GraphLayout, has_one_slack: bool) -> TrainingSet:
+        weights = np.full(self.data.n_samples, self.example_weights, dtype=float)
+        parts = self.data, self.truth, self.cost, weights, self.row_options()
+        return GraphTrainingSet(layout, *parts, has_one_slack)
+
+    def row_options(self) -> RowOptions:
+        known = (each.name for each in fields(RowOptions) if each.name in vars(self))
+        return RowOptions(**{name: getattr(self, name) for name in known})
+
+
+class OldRows:
+    """It has the fields of `Rows`, but for `output`."""
+
+
+class OldExamples(NamedTuple):
+    """An example that spends s on rivals lowers the dual objective by its `doubts` times s²."""
+
+    C: FloatArray
+    features: Matrix
+    feature_start: IntArray
+    outputs: int
+    n_unregularised: int
+    l1_prices: FloatArray | None
+    kernel: KernelMatrix | None
+    doubts: FloatArray | None
+
+    def regulariser(self) -> Regulariser:
+        if self.l1_prices is not None:
+            return OneNorm(self.l1_prices)
+        if self.doubts is None:
+            return SquaredNorm(self.n_unregularised)
+        # Without its estimator, the kernel is known only by its matrix and by the doubts.
+        view = KernelSpace(None, None, False, error=1.0, rounding=0.0, matrix=self.kernel)  # type: ignore[arg-type]
+        shape = self.outputs, self.features.shape[1]
+        return KernelNorm(view, shape, np.sqrt(self.doubts), None, self.n_unregularised)
+
+
+class OldWorkingSet:
+    """It becomes a `WorkingSet` when pickle gives it its state."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        examples, rows = state["_examples"], Rows(**vars(state["_rows"]))
+        used, n_weights = np.union1d(rows.family, 0), rows.direct.shape[1]
+        families = tuple(FamilyName(_FAMILIES[number]) for number in used)
+        rows = replace(rows, family=np.searchsorted(used, rows.family))
+        space = RowSpace(
+            n_weights, examples.features, examples.feature_start, examples.outputs, families
+        )
+        objective = Objective(examples.regulariser(), examples.C)
+        new = WorkingSet.of(objective, space, rows, state["_alpha"], state["_serial"])
+        if state["_extra_duals"]:
+            from qpmaxsum.qp.convex import Constrained
+
+            gain = state["_extra_gain"] * (new.dual_residual <= MOST_DUAL_RESIDUAL)
+            new._bound, new.extra_duals = new.lower_bound + gain, state["_extra_duals"]
+            # A copy drops the function, as a pickle does.
+            dropped = copy.copy(Constrained(objective.regulariser, lambda w: [], n_weights))
+            new.objective = replace(objective, regulariser=dropped)
+        _become(self, new)
+
+
+class OldRound:
+    """It becomes a `Round`, without the weights and the history that the release's did not have."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _become(self, Round(**state))
+
+
+def _become(stand_in: object, new: object) -> None:
+    """Pickle has already handed out the stand-in, so it cannot be replaced."""
+    vars(stand_in).update(vars(new))
+    stand_in.__class__ = type(new)
