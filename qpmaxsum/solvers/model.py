@@ -138,6 +138,10 @@ class Model:
         self._formulas: dict[int, str] = {}
         self._labellers: dict[int, Labeller] = {}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The pickles of release 3214898 have no names for entries.
+        vars(self).update({"_entry_names": {}, "_labellers": {}} | state)
+
     @property
     def problem(self) -> cp.Problem:
         """The cvxpy problem. In one that you assign, new constraints are "added_0", "added_1", …"""

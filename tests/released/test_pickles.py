@@ -168,3 +168,15 @@ svm, then = pickle.load(lzma.open(sys.argv[1]))
 assert svm.objective_ == then["objective_"] and "cvxpy" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code, FOLDER / "svm.pickle.xz"], check=True)
+
+
+def test_a_model_with_only_the_releases_attributes_can_be_written_out(tmp_path):
+    """No file holds one, since cvxpy's own pickles do not last."""
+    relaxation = qm.formulations.lp_relaxation(cases.problem())
+    model = qm.formulations.Model(relaxation.objective, relaxation.constraints)
+    for later in vars(model).keys() - {"constraints", "_problem", "_build_seconds", "_formulas"}:
+        delattr(model, later)
+    again(model).write_mps(tmp_path / "model.mps")
+    written = qm.formulations.Model.read(tmp_path / "model.mps")
+    assert abs(written.solve().value) == pytest.approx(relaxation.solve().value)
+    assert again(model).dual().solve().value == pytest.approx(relaxation.solve().value)
