@@ -62,6 +62,9 @@ class Fitting:
         if run is None or weights is None:
             return Earlier(weights)
         rows = run.last.working_set
+        if run.last.objective == np.inf and rows.rows.is_zero.all():
+            # It learned nothing, and may not even have read all of its data.
+            return Earlier(weights)
         is_same = run.training.fingerprint() == self.training.fingerprint()
         if not (is_same and self.training.adopt(rows.rows, run.training)):
             return Earlier(weights)

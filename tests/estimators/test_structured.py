@@ -232,6 +232,13 @@ def test_ctrl_c_keeps_true_bounds_and_a_warm_start_goes_on(calls):
     assert_brackets(svm.fit(X, Y), OPTIMUM)
 
 
+def test_a_mistake_that_the_last_fit_never_reached_does_not_stop_a_warm_start():
+    svm = qm.StructuredSVM(TASK.structure("cvxpy"), tol=1e-4, time_limit=0, warm_start=True)
+    with pytest.warns(ConvergenceWarning, match="time_limit"):
+        svm.fit(X, [*Y[:5], np.ones(7)])
+    assert_brackets(svm.set_params(time_limit=None).fit(X, Y), OPTIMUM)
+
+
 def test_a_warm_start_is_never_worse(svm):
     before = svm.set_params(warm_start=True).fit(X, Y).objective_
     assert svm.fit(X, Y).n_iter_ == 1
