@@ -32,6 +32,8 @@ HOMES = {
     "uai": "uai",
     "report_times": "reports",
     "influence": "reports",
+    "knapsack": "structures",
+    "parser": "structures",
     "cluster": "cluster",
     "tagging": "commands",
     "camvid_command": "commands",

@@ -74,3 +74,25 @@ def snakes(split: str) -> Labelled:
         on_edges = (grid.edge_features[:, :, None] * ends).reshape(-1, 180)
         samples.append(qm.Sample(grid.features, grid.edges, on_edges))
     return samples, np.split(labels, cuts)
+
+
+def knapsack(training_days: int) -> tuple[Array, Array, Array]:
+    """Irish electricity prices (Mandi et al.): each day's features and values, and the sizes."""
+    with np.load(FOLDER / "knapsack.npz") as data:
+        features, values = (data[part].astype(float) for part in ("features", "values"))
+        sizes = data["sizes"].astype(int)
+    training = features[:training_days]
+    features = (features - training.mean(axis=(0, 1))) / training.std(axis=(0, 1))
+    return np.dstack([features, np.ones(values.shape)]), values, sizes
+
+
+def treebank() -> tuple[list[list[tuple[str, str]]], list[Array]]:
+    """UD English-PUD, shuffled: each sentence's words with their tags, and 0 and their heads."""
+    text = (FOLDER / "ud_english_pud" / "en_pud-ud-test.conllu").read_text("utf-8")
+    blocks, sentences, trees = text.strip().split("\n\n"), [], []
+    for block in np.random.default_rng(0).permutation(len(blocks)):
+        lines = [line.split("\t") for line in blocks[block].split("\n")]
+        words = [fields for fields in lines if fields[0].isdigit()]
+        sentences.append([(fields[1].lower(), fields[3]) for fields in words])
+        trees.append(np.array([0, *(int(fields[6]) for fields in words)]))
+    return sentences, trees

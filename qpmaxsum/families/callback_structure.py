@@ -183,8 +183,12 @@ def _read_features(returned: Any) -> tuple[Features, int]:
         columns, values = _stored_entries(returned)
         columns, values = columns.astype(np.int64), _as_floats(values)
         if (columns[1:] <= columns[:-1]).any():
-            columns, places = np.unique(columns, return_inverse=True)
-            values = np.bincount(places, values)
+            # This runs for every call of the oracle, and np.unique takes longer.
+            order = columns.argsort()
+            columns, is_first = columns[order], np.ones(len(order), dtype=bool)
+            np.not_equal(columns[1:], columns[:-1], out=is_first[1:])
+            firsts = is_first.nonzero()[0]
+            columns, values = columns[firsts], np.add.reduceat(values[order], firsts)
         is_kept = values != 0
         columns, values = columns[is_kept], values[is_kept]
     else:
