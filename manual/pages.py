@@ -22,11 +22,15 @@ def all_pages() -> Iterator[tuple[str, str]]:
     index = ROOT / "formulations/README.md"
     for path in ROOT / "README.md", index, *sorted(ROOT.glob("docs/**/*.md")):
         yield path.relative_to(ROOT).as_posix(), path.read_text("utf-8")
-    for path in sorted(ROOT.glob("notebooks/*.ipynb")):
+    for path in sorted(ROOT.glob("notebooks/*.ipynb"), key=_number):
         yield f"notebooks/{path.stem}.md", _notebook(path)
     for title, name in re.findall(r"\[([^\]]+)\]\((\w+)\.py\)", index.read_text("utf-8")):
         yield f"formulations/{name}.md", _formulation(title, index.with_name(f"{name}.py"))
     yield from _reference(qpmaxsum)
+
+
+def _number(path: Path) -> int:
+    return int(path.stem.partition("_")[0])
 
 
 def _notebook(path: Path) -> str:

@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
@@ -204,3 +205,14 @@ def test_softmax_margin(page):
     assert_same_likelihood(page, "softmax_margin")
     assert (page.hinges < page.xi.value).all()
     assert (page.xi.value < page.hinges + np.log(8)).all()
+
+
+def test_inverse_optimisation(page):
+    def pack(x):
+        take = cp.Variable(len(x), boolean=True)
+        return qm.Outputs(take, x.T @ take, [page.sizes @ take <= page.capacity])
+
+    svm = qm.StructuredSVM(qm.CvxpyStructure(pack), page.C, tol=1e-7).fit(page.X, page.Y)
+    assert_brackets(svm, page.lower)
+    assert page.upper == approx(page.lower)
+    assert page.w.value == approx(svm.coef_, abs=2e-3)
