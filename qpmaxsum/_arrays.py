@@ -67,6 +67,14 @@ def keeping_mask(values: Any) -> Array:
     return values if first_masked(values) else np.asarray(values)
 
 
+def unmasked(values: Any, name: str) -> Array:
+    """`np.asarray`, which refuses a masked entry."""
+    array = keeping_mask(values)
+    if at := first_masked(array):
+        raise ValueError(f"{name}{at} is masked; fill it in")
+    return array
+
+
 def first_masked(values: Any) -> list[int]:
     """The index of the first masked entry. It is empty if there is none."""
     if not (isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from qpmaxsum._arrays import FloatArray
+from qpmaxsum._arrays import FloatArray, unmasked
 from qpmaxsum._checks import check_choice, check_count, check_positive
 from qpmaxsum.estimators.certified import Certified
 from qpmaxsum.estimators.fitted import Recorded
@@ -81,7 +81,7 @@ class BaseSVM(Certified):
             weights: The vector w of the problem that this estimator last posed: in `fit`,
                 `learning_problem` or `all_rows`.
         """
-        vector, new = np.array(weights, dtype=float), clone(self)
+        vector, new = np.array(unmasked(weights, "weights"), dtype=float), clone(self)
         layout = self._layout_for(vector)
         if vector.shape != (layout.n_weights,) or not np.isfinite(vector).all():
             raise ValueError(

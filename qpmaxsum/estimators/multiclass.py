@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from qpmaxsum._arrays import Array, BoolArray, FloatArray
+from qpmaxsum._arrays import Array, BoolArray, FloatArray, unmasked
 from qpmaxsum.estimators.base import BaseSVM
 from qpmaxsum.estimators.fitted import Recorded
 from qpmaxsum.estimators.graph_training import GraphTrainingSet, RowOptions
@@ -140,14 +140,15 @@ class MulticlassSVM(ClassifierMixin, MaxSumModel, BaseSVM):
         """The share of samples that are labelled right."""
         if isinstance(X, Remote) and sample_weight is None:
             return self._mean_score(X, y)
-        return super().score(X, y, sample_weight)
+        weights = None if sample_weight is None else unmasked(sample_weight, "sample_weight")
+        return super().score(X, read_row_labels(y), weights)
 
     def _predict(self, X: Any) -> tuple[Array, BoolArray]:
         best = self._qualities(X).argmax(axis=1)
         return self.classes_[best], np.ones(len(best), dtype=bool)
 
     def _score(self, X: Any, y: Any) -> Score:
-        return Score(super().score(X, y), len(y), np.ones(len(y), dtype=bool))
+        return Score(super().score(X, read_row_labels(y)), len(y), np.ones(len(y), dtype=bool))
 
     def _qualities(self, X: ArrayLike) -> FloatArray:
         weights, intercept = self._split_unary()

@@ -20,6 +20,7 @@ from qpmaxsum.estimators.model import MaxSumModel, Score
 from qpmaxsum.estimators.tabular import read_rows, read_training_rows
 from qpmaxsum.estimators.training_set import TrainingSet, example_weights
 from qpmaxsum.maxsum.graphs import as_edges, complete_edges, find_bad_edge
+from qpmaxsum.model.columns import aligned, names_of
 from qpmaxsum.model.costs import cost_matrix
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.labels import encode, read_row_labels
@@ -90,9 +91,9 @@ class MultilabelSVM(MaxSumModel, BaseSVM):
         weights = example_weights(sample_weight, len(states))
         edges = _label_graph(self.edges, states, weights)
         data = Dataset.of_rows(features, states.shape[1], edges)
-        layout = GraphLayout(
-            data.parametrisation(2), replace(inputs, classes=classes, edges=edges), is_tabular=True
-        )
+        columns = None if (names := names_of(y)) is None else np.array(names, dtype=object)
+        inputs = replace(inputs, classes=classes, edges=edges, label_columns=columns)
+        layout = GraphLayout(data.parametrisation(2), inputs, is_tabular=True)
         options = RowOptions(self.constraint, self._option("oracle"), self.relaxed)
         options.check(layout.model)
         return GraphTrainingSet(
@@ -137,6 +138,8 @@ class MultilabelSVM(MaxSumModel, BaseSVM):
         states, _ = _read_states(y, len(predicted), self.classes_)
         if states.shape != predicted.shape:
             raise ValueError(f"y has {states.shape[1]} labels, the model {predicted.shape[1]}")
+        if (columns := self._record.label_columns) is not None:
+            states = aligned(states, names_of(y), "labels", tuple(columns), "the model has")
         return Score(float(np.mean((predicted == self.classes_[1]) == states)), len(states), proved)
 
     def __sklearn_tags__(self) -> Tags:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qpmaxsum._arrays import Array, FloatArray, IntArray, offsets, owner_of
+from qpmaxsum._arrays import Array, FloatArray, IntArray, offsets, owner_of, unmasked
 from qpmaxsum._compiled import compiled
 from qpmaxsum.maxsum.mixture import Mixture, mixed_entry
 
@@ -144,7 +144,7 @@ class Incidence(NamedTuple):
 
 def as_edges(edges: ArrayLike | None) -> IntArray:
     """Edges as an (E, 2) array of integers."""
-    array = np.asarray([] if edges is None else edges)
+    array = unmasked([] if edges is None else edges, "edges")
     if array.size == 0:
         return np.empty((0, 2), dtype=np.int64)
     if array.ndim != 2 or array.shape[1] != 2:

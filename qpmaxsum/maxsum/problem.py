@@ -15,6 +15,7 @@ from qpmaxsum._arrays import (
     owner_of,
     segment_maxima,
     segment_sums,
+    unmasked,
 )
 from qpmaxsum.maxsum import polytope, sizes
 from qpmaxsum.maxsum.consistency import strike_unsupported
@@ -238,7 +239,7 @@ def _refuse_undefined(values: FloatArray, start: IntArray, place: Callable[..., 
 
 
 def _as_vector(values: ArrayLike, size: int, content: str) -> FloatArray:
-    vector = np.array(values, dtype=float).ravel()
+    vector = np.array(unmasked(values, "entry "), dtype=float).ravel()
     if len(vector) != size:
         raise ValueError(f"expected {content}, {size} in all, but got {len(vector)}")
     return vector
@@ -247,14 +248,17 @@ def _as_vector(values: ArrayLike, size: int, content: str) -> FloatArray:
 def _flatten(blocks: Any, ndim: int, name: str) -> tuple[FloatArray, IntArray]:
     """A stack or a list of vectors or tables, as their entries and their shapes."""
     if isinstance(blocks, list | tuple) or getattr(blocks, "dtype", None) == np.dtype(object):
-        arrays = [np.asarray(block, dtype=float) for block in blocks]
+        arrays = [
+            np.asarray(unmasked(block, f"{name}[{index}]"), dtype=float)
+            for index, block in enumerate(blocks)
+        ]
         for index, array in enumerate(arrays):
             if array.ndim != ndim:
                 kind = "a vector" if ndim == 1 else "a table"
                 raise ValueError(f"{name}[{index}] must be {kind}, but has shape {array.shape}")
         shapes = np.array([array.shape for array in arrays], dtype=np.int64).reshape(-1, ndim)
         return np.concatenate([np.empty(0), *(array.ravel() for array in arrays)]), shapes
-    stack = np.array(blocks, dtype=float, order="C")
+    stack = np.array(unmasked(blocks, name), dtype=float, order="C")
     if stack.ndim != ndim + 1:
         expected = "(n, K)" if ndim == 1 else "(K, K) or (E, K, K)"
         raise ValueError(f"{name} must have shape {expected}, not {stack.shape}")
@@ -267,7 +271,7 @@ def _read_tables(
     """Entries, shapes and each edge's table, checked against the shape each edge needs."""
     n_edges = len(edges)
     if not isinstance(pairwise, list | tuple):
-        pairwise = np.asarray([] if pairwise is None else pairwise)
+        pairwise = unmasked([] if pairwise is None else pairwise, "pairwise")
         if pairwise.ndim == 0:
             raise ValueError("pairwise must be a table or a list of tables, not one number")
     shared = len(pairwise) > 0 and np.ndim(pairwise[0]) == 1

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qpmaxsum._arrays import Array, FloatArray, IntArray, are_missing, first_masked, keeping_mask
+from qpmaxsum._arrays import Array, FloatArray, IntArray, are_missing, unmasked
 
 
 def cost_matrix(cost: Any, labels: Array | int) -> FloatArray:
@@ -14,9 +14,7 @@ def cost_matrix(cost: Any, labels: Array | int) -> FloatArray:
     n_labels = len(classes)
     if cost is None:
         return 1 - np.eye(n_labels)
-    given = keeping_mask(cost)
-    if at := first_masked(given):
-        raise ValueError(f"cost{at} is masked; fill it in")
+    given = unmasked(cost, "cost")
     matrix = np.where(are_missing(given), np.nan, given).astype(float)
     if hasattr(cost, "index") and hasattr(cost, "columns"):
         rows, columns = (

@@ -192,3 +192,39 @@ def test_the_sum_of_repeats_is_what_must_not_be_negative():
     assert pack([sample(1.0, 3, -1)], False, True).edge_features.data.tolist() == [1, 2]
     with pytest.raises(ValueError, match="edge 1 is -2; a negative edge feature"):
         pack([sample(1.0, -3, 1)], False, True)
+
+
+@pytest.mark.parametrize(
+    ("unary", "edges", "pairwise", "place"),
+    [
+        (masked(FEATURES, 2, 1), EDGES, np.eye(3), r"unary\[2, 1\]"),
+        (list(masked(FEATURES, 2, 1)), EDGES, np.eye(3), r"unary\[2\]\[1\]"),
+        (FEATURES, masked(EDGES, 1, 0), np.eye(3), r"edges\[1, 0\]"),
+        (FEATURES, EDGES, masked(np.eye(3), 0, 2), r"pairwise\[0, 2\]"),
+        (FEATURES, EDGES, [np.eye(3), masked(np.eye(3), 0, 2)], r"pairwise\[1\]\[0, 2\]"),
+    ],
+)
+def test_a_masked_entry_of_a_problem_is_named(unary, edges, pairwise, place):
+    with pytest.raises(ValueError, match=f"{place} is masked"):
+        qm.MaxSumProblem(unary, edges, pairwise)
+
+
+def test_masked_labelings_and_weights_are_refused():
+    svm = qm.MulticlassSVM().fit(FEATURES, LABELS)
+    with pytest.raises(ValueError, match=r"entry \[1\] is masked"):
+        qm.MaxSumProblem(FEATURES).quality(masked(LABELS, 1))
+    with pytest.raises(ValueError, match=r"weights\[3\] is masked"):
+        svm.with_weights(masked(np.ones(8), 3))
+    with pytest.raises(ValueError, match="sample 1: it has a missing label"):
+        svm.score(FEATURES, masked(LABELS, 1))
+    with pytest.raises(ValueError, match=r"sample_weight\[2\] is masked"):
+        svm.score(FEATURES, LABELS, masked(np.ones(3), 2))
+
+
+def test_a_multilabel_score_matches_the_label_columns_by_name(tmp_path):
+    y = pd.DataFrame(np.eye(3, dtype=int), columns=["sea", "sky", "sand"])
+    qm.save(qm.MultilabelSVM(C=100).fit(FEATURES, y), tmp_path / "model")
+    svm = qm.load(tmp_path / "model")
+    assert svm.score(FEATURES, y[["sand", "sea", "sky"]]) == svm.score(FEATURES, y.to_numpy()) == 1
+    with pytest.raises(ValueError, match=r"\['sky'\] missing, \['sun'\] unknown"):
+        svm.score(FEATURES, y.rename(columns={"sky": "sun"}))
