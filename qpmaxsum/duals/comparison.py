@@ -14,9 +14,10 @@ from qpmaxsum._arrays import Array
 from qpmaxsum.duals.optimum import unique_multipliers
 from qpmaxsum.duals.system import System, check_model, entries, restoring, solve_quietly
 from qpmaxsum.duals.table import Table
-from qpmaxsum.solvers.model import Model, Result
+from qpmaxsum.solvers.model import Model
 from qpmaxsum.solvers.names import Block, Names
 from qpmaxsum.solvers.residuals import CONDITIONS
+from qpmaxsum.solvers.result import Result
 
 # Coefficients of the rows, the bounds and P. Beyond them, uniqueness is not decided.
 _MOST_ENTRIES = 100_000

@@ -15,8 +15,9 @@ from qpmaxsum.duals.table import Table
 from qpmaxsum.qp.optimality import Optimality, optimality
 from qpmaxsum.qp.regularisers import OneNorm, SquaredNorm
 from qpmaxsum.qp.rows import HARD
-from qpmaxsum.solvers.model import Model, Result
+from qpmaxsum.solvers.model import Model
 from qpmaxsum.solvers.residuals import CONDITIONS, holding, worst_violations
+from qpmaxsum.solvers.result import Result
 
 _FEASIBLE = 1e-6
 # The share of the objective that rounding, or a solve within the lower bound, may move.

@@ -11,7 +11,7 @@ from qpmaxsum.duals.table import Table
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.model.labels import label_names
-from qpmaxsum.solvers.model import Result
+from qpmaxsum.solvers.result import Result
 
 # A marginal above this counts as 1.
 WHOLE = 1 - 1e-6

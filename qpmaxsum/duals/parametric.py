@@ -11,7 +11,8 @@ from qpmaxsum._arrays import FloatArray
 from qpmaxsum.duals.system import System, check_model, restoring
 from qpmaxsum.duals.table import Table
 from qpmaxsum.solvers.call import SOLVED
-from qpmaxsum.solvers.model import Model, SolverWarning
+from qpmaxsum.solvers.model import Model
+from qpmaxsum.solvers.result import SolverWarning
 
 # The optimum of a minimisation that has no solution.
 _LIMITS = {cp.INFEASIBLE: np.inf, cp.UNBOUNDED: -np.inf}

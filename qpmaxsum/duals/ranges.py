@@ -12,7 +12,8 @@ from qpmaxsum.duals.optimum import Vertex, optimal_vertex
 from qpmaxsum.duals.polyhedra import Polyhedron
 from qpmaxsum.duals.system import System
 from qpmaxsum.duals.table import Table
-from qpmaxsum.solvers.model import Model, SolverWarning
+from qpmaxsum.solvers.model import Model
+from qpmaxsum.solvers.result import SolverWarning
 
 # Limits on the number of ranges times the matrix's entries: for any ranges, and for two LPs each.
 _MOST_WORK, _MOST_EXACT_WORK = 10_000_000_000, 100_000_000

@@ -13,8 +13,9 @@ from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum.solvers.affine import Rewriter, coefficients
-from qpmaxsum.solvers.model import Model, Result, SolverWarning
+from qpmaxsum.solvers.model import Model
 from qpmaxsum.solvers.names import Names
+from qpmaxsum.solvers.result import Result, SolverWarning
 from qpmaxsum.solvers.standard import standard_form
 
 

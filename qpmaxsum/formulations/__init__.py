@@ -9,7 +9,8 @@ from qpmaxsum.formulations.strictly_trivial import strictly_trivial_equivalent
 from qpmaxsum.formulations.svm import l1_lp, margin_lp, svm_dual
 from qpmaxsum.formulations.theorem3 import Step, strictly_trivial_steps
 from qpmaxsum.qp.primal import svm_primal
-from qpmaxsum.solvers.model import Model, Result, SolverWarning
+from qpmaxsum.solvers.model import Model
+from qpmaxsum.solvers.result import Result, SolverWarning
 
 __all__ = [
     "CycleRound",

@@ -20,7 +20,8 @@ from qpmaxsum.formulations.extremes import safe_height
 from qpmaxsum.formulations.relaxation import lp_relaxation
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.problem import MaxSumProblem
-from qpmaxsum.solvers.model import Model, Result
+from qpmaxsum.solvers.model import Model
+from qpmaxsum.solvers.result import Result
 
 _TOLERANCE = 1e-6
 # A round stops looking for more once it has this many.

@@ -8,7 +8,8 @@ from qpmaxsum._clock import now
 from qpmaxsum.families.graph_rows import GraphProblem
 from qpmaxsum.formulations.svm import margin_lp
 from qpmaxsum.solvers.call import time_limit_options
-from qpmaxsum.solvers.model import Model, SolverWarning
+from qpmaxsum.solvers.model import Model
+from qpmaxsum.solvers.result import SolverWarning
 
 
 class Verdict(NamedTuple):

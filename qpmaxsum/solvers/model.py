@@ -1,26 +1,21 @@
-"""A cvxpy problem with named parts, and the frozen result of solving it."""
+"""A cvxpy problem with named parts."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import wraps
 from itertools import count
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NoReturn, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import cvxpy as cp
-import numpy as np
 
-from qpmaxsum._arrays import FloatArray, frozen
-from qpmaxsum._html import html_table
-from qpmaxsum.solvers.call import SOLVED, Call, call_solver, default_solver, solver_name
+from qpmaxsum.solvers.call import Call, call_solver, default_solver, solver_name
 from qpmaxsum.solvers.duality import Dual
 from qpmaxsum.solvers.mps import write_mps
 from qpmaxsum.solvers.reading import read_model
-from qpmaxsum.solvers.residuals import has_multipliers, kkt_residuals
-from qpmaxsum.solvers.stages import forget_multipliers
+from qpmaxsum.solvers.result import FrozenDict, Result, SolverWarning, result_of
 from qpmaxsum.solvers.standard import StandardForm, standard_form
 from qpmaxsum.solvers.tex import Labeller, document_text, notebook_text
 from qpmaxsum.solvers.tex_layout import model_latex, model_markdown
@@ -28,92 +23,6 @@ from qpmaxsum.solvers.typeset import MATHEMATICS, OBJECTIVE, SYMBOLS
 
 Arguments = ParamSpec("Arguments")
 Built = TypeVar("Built", bound="Model")
-
-
-class SolverWarning(UserWarning):
-    """A solver did not reach an optimum, or the optimum shows that a model has no answer."""
-
-
-class FrozenDict(dict):
-    """A dictionary that cannot be changed, and that can be pickled, unlike a mapping proxy."""
-
-    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
-        raise TypeError("a result cannot be changed")
-
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
-
-    def __reduce__(self) -> tuple[type, tuple]:
-        return FrozenDict, (dict(self),)
-
-
-class NamedValues(FrozenDict):
-    """Values by name. If a name is missing, the error gives `reason`, or else the names it has."""
-
-    def __init__(self, values: Mapping[str, FloatArray], reason: str = "") -> None:
-        super().__init__(values)
-        self.reason = reason
-
-    def __missing__(self, name: str) -> NoReturn:
-        reason = self.reason or f"the names are {', '.join(map(repr, self))}"
-        raise KeyError(f"no values for {name!r}: {reason}")
-
-    def __reduce__(self) -> tuple[type, tuple]:
-        return NamedValues, (dict(self), self.reason)
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """A copy of what a solver returned, which later solves do not change.
-
-    Attributes:
-        status: cvxpy's word: "optimal", "optimal_inaccurate", "infeasible", "unbounded",
-            "infeasible_or_unbounded", "user_limit" or "solver_error". Only the first two come
-            with values. After the others `value` is NaN, and the mappings of values are empty.
-        value: The objective at `primal`.
-        solver: The solver's name.
-        primal: Each variable's value, by name.
-        dual: Each constraint's multipliers, by name. An integer program has none, and some
-            solvers give none, such as SCIP on a QP. A cone with several arguments, such as
-            `cvxpy.SOC`, has theirs in one flat vector.
-        residuals: The largest violation of "primal" and "dual" feasibility, "stationarity" and
-            "complementarity", and the duality "gap", all absolute and recomputed from the data.
-            Beyond LPs and QPs in free variables, "stationarity" is a proximal step, which kinks
-            and declared bounds cannot mislead. Without multipliers, all but "primal" are NaN.
-        timings: Seconds to "build" the model, for cvxpy to "compile" it, and to "solve" it.
-        iterations: The solver's own count, if it gives one.
-        message: The text of the warning, if there was one.
-        limit: The limit that stopped the solver, such as "time", "iterations" or "nodes", or None.
-            `message` names the option that lifts it.
-        last_iterate: Where the solver stood at that limit, as a result with the status
-            "last_iterate". It may be infeasible, so its value bounds nothing: see its residuals.
-            It is None if no limit was reached, or if the solver had no point by then.
-    """
-
-    status: str
-    value: float
-    solver: str
-    primal: Mapping[str, FloatArray] = field(repr=False)
-    dual: Mapping[str, FloatArray] = field(repr=False)
-    residuals: Mapping[str, float]
-    timings: Mapping[str, float]
-    iterations: int | None
-    message: str = ""
-    limit: str | None = None
-    last_iterate: "Result | None" = field(default=None, repr=False)
-
-    def _repr_html_(self) -> str:
-        def listing(parts: Mapping[str, Any], describe: Callable[[Any], str]) -> str:
-            return ", ".join(f"{name} {describe(part)}" for name, part in parts.items())
-
-        rows = {
-            "primal": listing(self.primal, lambda values: f"({values.size:,})"),
-            "dual": listing(self.dual, lambda values: f"({values.size:,})"),
-            "residuals": listing(self.residuals, "{:.1g}".format),
-            "seconds": listing(self.timings, "{:.2g}".format),
-            "message": self.message,
-        }
-        caption = f"{self.solver}: {self.status}, value {self.value:.8g}"
-        return html_table(caption, [row for row in rows.items() if row[1]])
 
 
 class Model:
@@ -208,7 +117,11 @@ class Model:
         call = self._call(name, options)
         if options.get("solver_path") and self.problem.solver_stats is not None:
             name = self.problem.solver_stats.solver_name
-        result = self._result(name, call)
+        timings = FrozenDict(
+            build=self._build_seconds, compile=call.compile_seconds, solve=call.solve_seconds
+        )
+        objection = self._objection() if call.status == cp.OPTIMAL else ""
+        result = result_of(self, name, call, timings, objection)
         if result.message:
             warnings.warn(result.message, SolverWarning, stacklevel=2)
         return result
@@ -285,52 +198,6 @@ class Model:
         """
         write_mps(standard_form(self, lifted=True), Path(path), portable)
 
-    def _result(self, solver: str, call: Call) -> Result:
-        limit = call.limit
-        status = cp.USER_LIMIT if limit and call.status == cp.SOLVER_ERROR else call.status
-        has_point = status in cp.settings.SOLUTION_PRESENT
-        has_iterate = bool(limit and limit.has_point and has_point)
-        notes = [f"{solver} ended with status {status!r}.", call.message]
-        if limit:
-            where = "Its last iterate, which may be infeasible, is in result.last_iterate."
-            notes += [limit.advice, where if has_iterate else "It has no last iterate to give."]
-        message = self._objection() if status == cp.OPTIMAL else " ".join(filter(None, notes))
-        timings = FrozenDict(
-            build=self._build_seconds, compile=call.compile_seconds, solve=call.solve_seconds
-        )
-        none, kind = NamedValues({}, message), limit.kind if limit else None
-        empty = Result(
-            status,
-            np.nan,
-            solver,
-            none,
-            none,
-            FrozenDict(),
-            timings,
-            call.iterations,
-            message,
-            kind,
-        )
-        if limit and status == cp.USER_LIMIT:
-            # cvxpy may have left zeros, or an earlier solution.
-            for variable in [] if has_iterate else self.problem.variables():
-                variable.save_value(None)
-            if not (has_iterate and limit.has_multipliers):
-                forget_multipliers(self.problem)
-        if status not in SOLVED and not has_iterate:
-            return empty
-        dual, is_integer = self._dual(), self.problem.is_mixed_integer()
-        lacking = "an integer program has no multipliers" if is_integer else f"{solver} gave none"
-        full = replace(
-            empty,
-            value=float(self.problem.objective.value),
-            primal=NamedValues(self._primal()),
-            dual=NamedValues(dual, "" if dual else lacking),
-            residuals=FrozenDict(kkt_residuals(self.problem)),
-        )
-        last_iterate = replace(full, status="last_iterate") if has_iterate else None
-        return replace(full if status in SOLVED else empty, last_iterate=last_iterate)
-
     def _label(self, labellers: Mapping[str, Labeller]) -> None:
         """Say what the entries of variables and constraints stand for, by the parts' names."""
         self._labellers |= {p.id: labellers[name] for name, p in self._parts() if name in labellers}
@@ -346,17 +213,6 @@ class Model:
         """Why an optimal solution is not what the model was built to find, if it is not."""
         return ""
 
-    def _primal(self) -> dict[str, FloatArray]:
-        return {
-            name: frozen(variable.value if variable.size else np.empty(variable.shape))
-            for name, variable in self.variables.items()
-        }
-
-    def _dual(self) -> dict[str, FloatArray]:
-        if not has_multipliers(self.problem):
-            return {}
-        return {name: frozen(_multipliers(each)) for name, each in self.constraints.items()}
-
     def _repr_markdown_(self) -> str:
         return model_markdown(self)
 
@@ -371,12 +227,6 @@ class Model:
             f"<Model: {self.problem.objective.NAME} over {listing(self.variables)} "
             f"subject to {listing(self.constraints)}>"
         )
-
-
-def _multipliers(constraint: cp.Constraint) -> FloatArray:
-    if len(constraint.dual_variables) > 1:
-        return np.concatenate([np.ravel(part.value) for part in constraint.dual_variables])
-    return np.reshape(constraint.dual_value if constraint.size else [], constraint.shape)
 
 
 def formulation(build: Callable[Arguments, Built]) -> Callable[Arguments, Built]:

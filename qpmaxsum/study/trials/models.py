@@ -17,6 +17,7 @@ from qpmaxsum.qp.space import RowSpace
 from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.solvers.call import call_solver, default_solver
 from qpmaxsum.solvers.model import Model
+from qpmaxsum.solvers.result import dual_values, primal_values
 from qpmaxsum.study import solvers
 from qpmaxsum.study.solvers import Solver
 from qpmaxsum.study.trials.base import Fit, NotApplicableError, Outcome, Trial
@@ -79,7 +80,7 @@ def _through_cvxpy(model: Model, solver: Solver, tolerance: Any, deadline: float
     has_point = call.status in cp.settings.SOLUTION_PRESENT and all(p is not None for p in parts)
     return Outcome(
         status=call.status,
-        answer=Values(model._primal(), model._dual()) if has_point else None,
+        answer=Values(primal_values(model), dual_values(model)) if has_point else None,
         method=method,
         solve_seconds=call.solve_seconds,
         compile_seconds=call.compile_seconds,
