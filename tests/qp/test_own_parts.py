@@ -81,7 +81,7 @@ def test_a_named_solver_solves_the_rounds_model(solver):
     for step in qm.cutting_plane(qm.MaxSumSVM().learning_problem(X, Y), solver):
         model, rows = step.model, step.working_set
         assert (step.solver, model.problem.status) == (solver, "optimal")
-        assert np.array_equal(model.variables["weights"].value, rows.solution)
+        assert model.variables["weights"].value == pytest.approx(rows.weights, abs=1e-3)
         assert model.constraints["margin"].dual_value == pytest.approx(rows.multipliers, abs=1e-3)
 
 

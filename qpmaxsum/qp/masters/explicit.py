@@ -98,6 +98,10 @@ class ModelMaster(Master):
             if solved is None:
                 raise
         assert solved is not None
+        if _is_solved_at_zero(working_set):
+            # A solver's noise around zero would break the oracles' ties, at a cost.
+            zero = np.zeros(working_set.space.n_weights)
+            return Solved(working_set, zero, solved.model)
         return solved
 
     @abstractmethod
@@ -146,6 +150,12 @@ class FunctionMaster(ModelMaster):
         if not _are_finite(weights, *(duals[name] for name in sizes)):
             raise SolverFailure(f"{subject} gave a point that is not finite")
         yield _point(working_set, model, weights, duals)
+
+
+def _is_solved_at_zero(working_set: WorkingSet) -> bool:
+    regulariser = working_set.objective.regulariser
+    is_free = regulariser.is_least_at_zero and not regulariser.has_constraints
+    return is_free and not (working_set.rows.b.any() or working_set.combination.any())
 
 
 def _point(working_set: WorkingSet, model: Model, weights: Any, duals: Mapping[str, Any]) -> Point:
