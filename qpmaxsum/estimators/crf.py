@@ -88,7 +88,7 @@ class MaxSumCRF(GraphClassifier, Certified):
         problem: Any = training.problem(self.C, self._threads)
         objective, start = SmoothObjective(problem, self.loss), None
         if self.warm_start and self._fitted is not None:
-            start = training.layout.weights_of(self._fitted)
+            start = training.layout.start_from(self._fitted)
         first = objective.start_at(np.zeros(problem.n_weights) if start is None else start)
         bounds = Certificate(first, self.tol, self.max_iter, deadline)
         with suppress(KeyboardInterrupt), showing(self.verbose) as show:

@@ -58,7 +58,7 @@ class Fitting:
 
     def _last_fit(self, fitted: Fitted) -> Earlier:
         """On the same data its rows carry over, and under the same objective its value too."""
-        weights, run = self.training.layout.weights_of(fitted), fitted.run
+        weights, run = self.training.layout.start_from(fitted), fitted.run
         if run is None or weights is None:
             return Earlier(weights)
         rows = run.last.working_set

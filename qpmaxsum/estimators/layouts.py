@@ -9,6 +9,7 @@ import numpy as np
 
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum.estimators.fitted import Fitted
+from qpmaxsum.estimators.reordering import reordered
 from qpmaxsum.model.kernels import KernelSpace
 from qpmaxsum.model.parametrisation import Parametrisation
 
@@ -29,6 +30,10 @@ class Layout(ABC):
     @abstractmethod
     def weights_of(self, fitted: Fitted) -> FloatArray | None:
         """The inverse of `classifier`, or None if the record's weights have another layout."""
+
+    def start_from(self, fitted: Fitted) -> FloatArray | None:
+        """`weights_of` a fit on other data, where the same names may have had another order."""
+        return self.weights_of(fitted)
 
     def on_vector(self, function: Function, adds_potentials: bool = False) -> Function:
         """A user's function of the weights' parts, as a function of the cvxpy vector w."""
@@ -124,6 +129,9 @@ class GraphLayout(Layout):
         assert fitted.dual_coef is not None
         unary = space.unary_of(fitted.support_vectors, fitted.dual_coef, weights.unary[:, -1])
         return unary if unary is None else self.model.contract(replace(weights, unary=unary))
+
+    def start_from(self, fitted: Fitted) -> FloatArray | None:
+        return self.weights_of(reordered(fitted, self.inputs))
 
     def on_vector(self, function: Function, adds_potentials: bool = False) -> Function:
         from qpmaxsum.formulations.weight_variables import OnVector
