@@ -36,6 +36,7 @@ class Fitted:
     n_features_in: int | None = None
     feature_names_in: Array | None = None
     edge_feature_names_in: Array | None = None
+    numbered_columns: Array | None = None
     label_columns: Array | None = None
     edges: IntArray | None = None
     kernel: Kernel | None = None

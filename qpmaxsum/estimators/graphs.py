@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qpmaxsum._arrays import Array, BoolArray, FloatArray
+from qpmaxsum._arrays import Array, BoolArray, FloatArray, unmasked
 from qpmaxsum._checks import check_choice
 from qpmaxsum.estimators.fitted import Fitted, Recorded
 from qpmaxsum.estimators.graph_training import CONSTRAINTS, GraphTrainingSet, RowOptions
@@ -81,7 +81,7 @@ class GraphClassifier(MaxSumModel):
     def _unary_groups(self, n_labels: int, n_features: int) -> tuple[int, ...]:
         if self.tied_unary is None:
             return ()
-        groups = np.asarray(self.tied_unary)
+        groups = unmasked(self.tied_unary, "tied_unary")
         if groups.shape != (n_labels, n_features) or groups.dtype.kind not in "biu":
             raise ValueError(
                 f"tied_unary must be a ({n_labels}, {n_features}) array of whole numbers, "

@@ -14,7 +14,7 @@ def reordered(fitted: Any, inputs: Fitted) -> Fitted:
     model, weights = fitted.model, fitted.weights
     labels = _places(fitted.classes, inputs.classes, model.n_labels)
     nodes = _places(fitted.label_columns, inputs.label_columns, model.nodes_per_row)
-    features = _places(fitted.feature_names_in, inputs.feature_names_in, fitted.n_features_in)
+    features = _places(_columns(fitted), _columns(inputs), fitted.n_features_in)
     kinds = _places(fitted.edge_feature_names_in, inputs.edge_feature_names_in, len(weights.tables))
     unary = weights.unary[(model.n_labels * nodes[:, None] + labels).ravel()]
     tables = weights.tables[np.ix_(kinds, labels, labels)]
@@ -27,6 +27,10 @@ def reordered(fitted: Any, inputs: Fitted) -> Fitted:
         tables = _tables_on(nodes[inputs.edges], fitted.edges, tables)
         model = replace(model, n_edge_features=len(tables))
     return replace(fitted, model=model, weights=replace(weights, unary=unary, tables=tables))
+
+
+def _columns(fitted: Fitted) -> Array | None:
+    return fitted.numbered_columns if fitted.feature_names_in is None else fitted.feature_names_in
 
 
 def _places(earlier: Array | None, names: Array | None, count: int) -> IntArray:

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import validate_data
 
 from qpmaxsum._arrays import first_masked, keeping_mask
 from qpmaxsum._ragged import Matrix
 from qpmaxsum.estimators.fitted import Fitted
+from qpmaxsum.model.columns import aligned, names_of
 from qpmaxsum.model.features import with_constant
 from qpmaxsum.model.packing import checked
 from qpmaxsum.model.repeats import summed_in_own_type
@@ -17,6 +19,11 @@ from qpmaxsum.model.repeats import summed_in_own_type
 
 def read_rows(estimator: Any, X: Any, intercept: bool) -> Matrix:
     """X as checked features, which must be those of the estimator's fit."""
+    numbers, names = estimator._record.numbered_columns, names_of(X)
+    if numbers is not None and names is not None:
+        places = np.arange(len(names))[None]
+        [order] = aligned(places, names, "features", tuple(numbers), "the model has")
+        X = _safe_indexing(X, order, axis=1)
     return _features(estimator, estimator, X, intercept)
 
 
@@ -26,8 +33,14 @@ def read_training_rows(estimator: Any, X: Any) -> tuple[Matrix, Fitted]:
     notes, intercept = BaseEstimator(), bool(estimator.fit_intercept)
     features = _features(estimator, notes, X, intercept)
     names = getattr(notes, "feature_names_in_", None)
-    count = notes.n_features_in_
-    return features, Fitted(has_intercept=intercept, n_features_in=count, feature_names_in=names)
+    # scikit-learn notes and checks only names that are strings.
+    numbers = names_of(X) if names is None else None
+    return features, Fitted(
+        has_intercept=intercept,
+        n_features_in=notes.n_features_in_,
+        feature_names_in=names,
+        numbered_columns=None if numbers is None else np.array(numbers, dtype=object),
+    )
 
 
 def _features(estimator: Any, notes: BaseEstimator, X: Any, intercept: bool) -> Matrix:

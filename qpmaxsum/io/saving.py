@@ -47,6 +47,7 @@ FITTED = (
     "n_features_in_",
     "feature_names_in_",
     "edge_feature_names_in_",
+    "_numbered_columns",
     "_label_columns",
     "edges_",
     "objective_",

@@ -219,6 +219,8 @@ def test_masked_labelings_and_weights_are_refused():
         svm.score(FEATURES, masked(LABELS, 1))
     with pytest.raises(ValueError, match=r"sample_weight\[2\] is masked"):
         svm.score(FEATURES, LABELS, masked(np.ones(3), 2))
+    with pytest.raises(ValueError, match=r"tied_unary\[1, 0\] is masked"):
+        qm.MaxSumSVM(tied_unary=masked(np.ones((2, 3), int), 1, 0)).fit([PLAIN], [LABELS])
 
 
 def test_a_multilabel_score_matches_the_label_columns_by_name(tmp_path):
@@ -228,3 +230,13 @@ def test_a_multilabel_score_matches_the_label_columns_by_name(tmp_path):
     assert svm.score(FEATURES, y[["sand", "sea", "sky"]]) == svm.score(FEATURES, y.to_numpy()) == 1
     with pytest.raises(ValueError, match=r"\['sky'\] missing, \['sun'\] unknown"):
         svm.score(FEATURES, y.rename(columns={"sky": "sun"}))
+
+
+@pytest.mark.parametrize("kind", [qm.MulticlassSVM, qm.MultilabelSVM])
+def test_columns_named_by_numbers_are_matched_by_name(kind, tmp_path):
+    years = pd.DataFrame(FEATURES, columns=[2021, 2022, 2023])
+    y = np.eye(3, dtype=int) if kind is qm.MultilabelSVM else np.arange(3)
+    qm.save(kind(C=100).fit(years, y), tmp_path / "model")
+    svm = qm.load(tmp_path / "model")
+    for X in years[[2023, 2021, 2022]], FEATURES, pd.DataFrame(FEATURES):
+        assert np.array_equal(svm.predict(X), y)
