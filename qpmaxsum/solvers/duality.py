@@ -10,6 +10,7 @@ g = q + Mᵀu. Minimising it over each variable gives that variable's part of th
 | any other | Px + g = 0, and −½ xᵀPx in the objective, so x stays (Dorn 1960) |
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,7 +30,8 @@ class Dual:
     """The dual's `objective` and `constraints`, and the `entry_names` of its parts.
 
     The dual of a minimisation is written as −Mᵀu ≤ q, and that of a maximisation as Mᵀu ≥ −q.
-    Either way, the multipliers of these constraints are the primal's variables.
+    Either way, the multipliers of these constraints are the primal's variables, or minus those that
+    are declared nonpositive.
     """
 
     def __init__(self, form: StandardForm) -> None:
@@ -48,6 +50,7 @@ class Dual:
         self._is_coupled = np.diff(P.indptr) > (self._diagonal != 0)
         kept = [b for b in form.columns.blocks if self._is_coupled[self._entries(b)].any()]
         copies = [cp.Variable(block.shape, name=self._new_name(block.name)) for block in kept]
+        self._tell_apart(rows, kept)
         kept_entries = np.concatenate([np.zeros(0, int), *map(self._entries, kept)])
         # Row k of `_slopes` is the k-th entry of Px + Mᵀu, over the dual's variables.
         self._variables = self._multipliers(np.diff(M.indptr) > 0) + copies
@@ -62,6 +65,15 @@ class Dual:
             self._objective_terms.append(_times(self._sign, curvature / 2))
         total = _total(self._objective_terms, np.array(-self._sign * form.r))
         self.objective = cp.Minimize(total) if form.maximises else cp.Maximize(total)
+
+    def _tell_apart(self, rows: Sequence[Block], kept: Sequence[Block]) -> None:
+        """In a file, both sides of a range share a name, and a row may share a column's."""
+        uses = Counter(label for block in (*rows, *kept) for label in block.labels or ())
+        for block in rows:
+            if block.labels:
+                self.entry_names[block.name] = [
+                    f"{block.name}[{label}]" if uses[label] > 1 else label for label in block.labels
+                ]
 
     def _multipliers(self, has_entries: BoolArray) -> list[cp.Variable]:
         """A variable for each constraint, and its term ⟨s, u⟩."""
@@ -135,7 +147,9 @@ class Dual:
         shape = block.shape if is_finite.all() else (int(is_finite.sum()),)
         multiplier = cp.Variable(shape, name=name, nonneg=True)
         if block.labels or not is_finite.all():
-            self.entry_names[name] = _entry_names(block, is_finite)
+            labels = block.labels and [f"{name}[{label}]" for label in block.labels]
+            own = Block(name, block.shape, labels=labels)
+            self.entry_names[name] = _entry_names(own, is_finite)
         if (sides := direction * bounds[is_finite].reshape(shape)).any():
             self._objective_terms.append(_inner(self._sign * sides, multiplier))
         selection = sparse.eye_array(block.size, format="csr")[:, np.flatnonzero(is_finite)]

@@ -48,9 +48,9 @@ def written_out(model: NotatedProblem, symbols: Symbols) -> tuple[str, list[Line
         rows, labels = sparse.csr_array(matrix), _entries(names, model.constraints, symbols)
         rows.sort_indices()
         for name, span in names.slices.items():
-            is_floor = _is_floor(model.constraints.get(name), symbols)
-            relation = "=" if names is form.equations else r"\ge" if is_floor else r"\le"
-            sign = -1 if is_floor else 1
+            is_turned = _is_turned(model.constraints.get(name), symbols)
+            relation = "=" if names is form.equations else r"\ge" if is_turned else r"\le"
+            sign = -1 if is_turned else 1
             for row in range(span.start, span.stop):
                 own = slice(*rows.indptr[row : row + 2])
                 left = _combination(sign * rows.data[own], [columns[k] for k in rows.indices[own]])
@@ -75,8 +75,10 @@ def _entries(names: Names, parts: Mapping[str, Any], symbols: Symbols) -> list[s
     ]
 
 
-def _is_floor(constraint: Any, symbols: Symbols) -> bool:
-    """Whether it was written with ≥, which cvxpy and the standard form turn round."""
+def _is_turned(constraint: Any, symbols: Symbols) -> bool:
+    """Whether the standard form negates it: it was written with ≥, or with its constant first."""
+    if isinstance(constraint, cp.constraints.Equality):
+        return constraint.args[0].is_constant()
     if not isinstance(constraint, cp.constraints.Inequality):
         return isinstance(constraint, cp.constraints.NonNeg)
     return constraint.args[0].is_constant() or r"\ge" in symbols.formulas.get(constraint.id, "")

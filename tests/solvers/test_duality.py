@@ -115,3 +115,29 @@ def test_integer_and_conic_models_are_refused():
     ]:
         with pytest.raises(ValueError, match=reason):
             model.dual()
+
+
+def test_the_multipliers_of_two_bounds_have_two_names():
+    bounds = [np.array([1, -np.inf, 2]), np.array([4, 5, np.inf])]
+    x = cp.Variable(3, name="x", bounds=bounds)
+    dual = Model(cp.Minimize(np.array([1, -1, 1]) @ x), {"total": cp.sum(x) >= 2}).dual()
+    names = {"total", "x_lower[0]", "x_lower[2]", "x_upper[0]", "x_upper[1]"}
+    assert set(dual.standard_form().columns) == names
+
+
+def test_each_variable_of_a_files_dual_has_its_own_name(tmp_path):
+    lines = (
+        "NAME m|ROWS| N cost| L band| G a| G plain|COLUMNS| a cost 1 band 1| a a 1|"
+        " b band 1 plain 1|RHS| rhs band 4|RANGES| range band 2|BOUNDS| UP bound a 3|"
+        "QUADOBJ| a a 2| a b 1| b b 2|ENDATA|"
+    )
+    (tmp_path / "m.qps").write_text(lines.replace("|", "\n"))
+    names = Model.read(tmp_path / "m.qps").dual().standard_form().columns
+    rows = ["at_most[band]", "at_least[band]", "at_least[a]", "plain"]
+    assert sorted(names) == sorted([*rows, "a", "b", "x_upper[a]"])
+
+
+def test_the_written_out_dual_of_a_maximisation_has_the_textbooks_signs():
+    x = cp.Variable(name="x")
+    dual = Model(cp.Maximize(3 * x), {"y": 2 * x <= 4}).dual()
+    assert r"2 \, y = 3" in dual.to_latex(expand=True)

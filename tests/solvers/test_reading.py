@@ -90,7 +90,7 @@ def test_sense_constant_integers_ranges_and_names_are_kept(name, content, tmp_pa
 def test_the_names_pass_to_the_dual_and_to_an_export(tmp_path):
     model = read(tmp_path, "a.lp", LP.replace("General\n tables\n", ""))
     form = model.dual().standard_form()
-    assert list(form.columns) == ["wood", "orders", "größe"]
+    assert list(form.columns) == ["wood", "orders", "x_upper[größe]"]
     assert list(form.inequalities) == ["tables", "größe"]
     read(tmp_path, "a.mps", MPS.replace("wood", "Obj")).write_mps(tmp_path / "b.mps.xz")
     again = Model.read(tmp_path / "b.mps.xz")
