@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.elementwise.huber import HuberAtom
 from cvxpy.atoms.elementwise.power import Power
+from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.cvxcore.python.canonInterface import get_problem_matrix
 from cvxpy.lin_ops.lin_op import CONSTANT_ID
 from cvxpy.reductions.eliminate_pwl.canonicalizers import CANON_METHODS as PIECEWISE_LINEAR
@@ -99,6 +100,16 @@ class Rewriter:
     ) -> cp.Variable:
         self.squares.append(Square(cp.Variable(shape), argument, matrix))
         return self.squares[-1].stand_in
+
+
+def with_sums_of_squares(atom: Any) -> cp.Expression:
+    """Write each ‖e‖₂², which cvxpy counts as conic, as a sum of squares."""
+    if atom.is_qpwa() or not atom.args:
+        return atom
+    inner = atom.args[0]
+    if isinstance(atom, Power) and atom.p.value == 2 and isinstance(inner, Pnorm) and inner.p == 2:
+        return cp.sum(cp.square(inner.args[0]), axis=inner.axis, keepdims=inner.keepdims)
+    return atom.copy([with_sums_of_squares(each) for each in atom.args])
 
 
 def coefficients(

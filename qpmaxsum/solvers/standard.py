@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from qpmaxsum._arrays import Array, BoolArray, FloatArray, offsets
-from qpmaxsum.solvers.affine import Rewriter, Square, coefficients
+from qpmaxsum.solvers.affine import Rewriter, Square, coefficients, with_sums_of_squares
 from qpmaxsum.solvers.names import Block, Names
 
 
@@ -85,7 +85,9 @@ def standard_form(model: NamedProblem, *, lifted: bool = False) -> StandardForm:
     _check(problem, model.constraints)
     rewriter = Rewriter(own, model.constraints)
     maximises = isinstance(problem.objective, cp.Maximize)
-    objective = (-1 if maximises else 1) * rewriter.affine(problem.objective.expr)
+    objective = (-1 if maximises else 1) * rewriter.affine(
+        with_sums_of_squares(problem.objective.expr)
+    )
     sides = {name: rewriter.affine(_left_side(c)) for name, c in model.constraints.items()}
     for name, variable in own.items():
         if variable.attributes["symmetric"] and variable.size > 1:
@@ -152,7 +154,7 @@ def _objections(problem: cp.Problem, constraints: Mapping[str, cp.Constraint]) -
             reasons.append(f"variable {leaf.name()!r} is conic: a semidefinite matrix")
     if not problem.objective.is_dcp():
         reasons.append("its objective is not convex by cvxpy's rules")
-    elif not problem.objective.expr.is_qpwa():
+    elif not with_sums_of_squares(problem.objective.expr).is_qpwa():
         reasons.append("its objective is conic, not linear, piecewise linear or quadratic")
     return reasons
 

@@ -141,3 +141,23 @@ def test_the_written_out_dual_of_a_maximisation_has_the_textbooks_signs():
     x = cp.Variable(name="x")
     dual = Model(cp.Maximize(3 * x), {"y": 2 * x <= 4}).dual()
     assert r"2 \, y = 3" in dual.to_latex(expand=True)
+
+
+@pytest.mark.parametrize(
+    "square",
+    [
+        lambda e: cp.norm(e[0]) ** 2 + cp.square(cp.norm2(e[1])),
+        lambda e: cp.norm(e, "fro") ** 2,
+        lambda e: cp.sum(cp.norm(e, axis=1) ** 2),
+    ],
+)
+def test_a_squared_norm_is_quadratic(square):
+    x, target = cp.Variable((2, 3), name="x"), np.arange(6.0).reshape(2, 3)
+    model = Model(cp.Minimize(square(x - target) / 2), {"total": cp.sum(x) <= 3})
+    # The projection lowers each of the six entries by 2.
+    result = solved(model.dual())
+    assert (result.value, result.primal["total"]) == pytest.approx((12, 2))
+    np.testing.assert_allclose(model.standard_form().P.toarray(), np.eye(6))
+    model.objective = cp.Minimize(square(x) + cp.norm(x[0], 3) ** 2)
+    with pytest.raises(ValueError, match="conic"):
+        model.dual()
