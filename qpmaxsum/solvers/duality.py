@@ -90,7 +90,7 @@ class Dual:
                     # A row without a limit has no price.
                     domain = {"bounds": [0, np.where(np.isinf(side), 0, np.inf)]}
                     side = np.where(np.isinf(side), 0, side)
-                variables.append(cp.Variable(block.shape, name=block.name, **domain))
+                variables.append(cp.Variable(block.shape, name=str(block.name), **domain))
                 # A term of zeros keeps a variable that would appear nowhere else.
                 if side.any() or not has_entries[first:][rows].any():
                     self._objective_terms.append(_inner(self._sign * side, variables[-1]))

@@ -38,6 +38,10 @@ class Model:
     def __init__(
         self, objective: cp.Minimize | cp.Maximize, constraints: Mapping[str, cp.Constraint]
     ) -> None:
+        if isinstance(constraints, Sequence) and any(
+            isinstance(each, cp.Constraint) for each in constraints
+        ):
+            raise TypeError("constraints need names: give a dict, such as {'budget': x <= 1}")
         self.constraints = dict(constraints)
         self._problem = cp.Problem(objective, self._with_rows())
         self._build_seconds = 0.0
@@ -92,12 +96,15 @@ class Model:
         return found
 
     def _with_rows(self) -> list[cp.Constraint]:
-        """A graph without edges, say, leaves empty constraints, which some solvers refuse."""
+        """A graph without edges, say, leaves empty constraints, which some solvers refuse.
+
+        A constraint under two names is posed once: cvxpy would keep only one copy's multipliers.
+        """
         for name, constraint in self.constraints.items():
             if not isinstance(constraint, cp.Constraint):
                 kind = type(constraint).__name__
                 raise TypeError(f"constraints[{name!r}] must be one cvxpy constraint, not a {kind}")
-        return [constraint for constraint in self.constraints.values() if constraint.size]
+        return list({each.id: each for each in self.constraints.values() if each.size}.values())
 
     def solve(self, solver: str | None = None, **options: Any) -> Result:
         """Solve the model, by default with HiGHS if it is linear and else with Clarabel.
@@ -223,10 +230,8 @@ class Model:
         def listing(parts: Mapping[str, Any]) -> str:
             return ", ".join(f"{name} ({part.size})" for name, part in parts.items())
 
-        return (
-            f"<Model: {self.problem.objective.NAME} over {listing(self.variables)} "
-            f"subject to {listing(self.constraints)}>"
-        )
+        rows = f" subject to {listing(self.constraints)}" if self.constraints else ""
+        return f"<Model: {self.problem.objective.NAME} over {listing(self.variables)}{rows}>"
 
 
 def formulation(build: Callable[Arguments, Built]) -> Callable[Arguments, Built]:

@@ -184,7 +184,7 @@ def _entry_names(blocks: Iterable[Block]) -> list[str]:
 
     for block in blocks:
         if block.labels is None:
-            stem = word(block.name, r"\W")
+            stem = word(str(block.name), r"\W")
             # A scalar gets brackets too, so that no name reads as a keyword of the format.
             indices = np.ndindex(block.shape or (1,))
             names += (f"{stem}[{','.join(map(str, index))}]" for index in indices)

@@ -34,7 +34,8 @@ class Block:
     def entry_name(self, place: int) -> str:
         if self.labels is not None:
             return self.labels[place]
-        return f"{self.name}[{','.join(map(str, self.index(place)))}]" if self.shape else self.name
+        index = ",".join(map(str, self.index(place)))
+        return f"{self.name}[{index}]" if self.shape else str(self.name)
 
 
 class Names(Sequence[str]):

@@ -149,7 +149,12 @@ def primal_values(model: NamedProblem) -> dict[str, FloatArray]:
 def dual_values(model: NamedProblem) -> dict[str, FloatArray]:
     if not has_multipliers(model.problem):
         return {}
-    return {name: frozen(_multipliers(each)) for name, each in model.constraints.items()}
+    # A constraint under several names has its multipliers under the first.
+    first = {each.id: name for name, each in reversed(model.constraints.items())}
+    return {
+        name: frozen(np.where(first[each.id] == name, _multipliers(each), 0.0))
+        for name, each in model.constraints.items()
+    }
 
 
 def _multipliers(constraint: cp.Constraint) -> FloatArray:

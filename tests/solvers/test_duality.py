@@ -161,3 +161,24 @@ def test_a_squared_norm_is_quadratic(square):
     model.objective = cp.Minimize(square(x) + cp.norm(x[0], 3) ** 2)
     with pytest.raises(ValueError, match="conic"):
         model.dual()
+
+
+def test_a_constraint_under_two_names_is_priced_once():
+    x = cp.Variable(2, name="x")
+    floor = x >= 1
+    model = Model(cp.Minimize(np.array([2, 3]) @ x), {"first": floor, "second": floor})
+    for solver in "HIGHS", "CLARABEL":
+        dual = model.solve(solver).dual
+        np.testing.assert_allclose([dual["first"], dual["second"]], [[2, 3], [0, 0]], atol=1e-6)
+
+
+def test_constraints_may_be_numbered_but_not_unnamed(tmp_path):
+    x = cp.Variable(2, name="x")
+    rows = [x >= 1, cp.sum(x) >= 3]
+    with pytest.raises(TypeError, match="constraints need names"):
+        Model(cp.Minimize(cp.sum(x)), rows)
+    model = Model(cp.Minimize(cp.sum(x)), dict(enumerate(rows)))
+    assert model.dual().solve().primal["1"] == pytest.approx(1)
+    assert list(model.standard_form().inequalities) == ["0[0]", "0[1]", "1"]
+    model.write_mps(tmp_path / "m.mps")
+    assert Model.read(tmp_path / "m.mps").solve().value == pytest.approx(3)
