@@ -15,7 +15,7 @@ TIME_LIMIT_OPTION = {
     "SCS": "time_limit_secs",
 }
 _CLARABEL_ITERATIONS, _OSQP_ITERATIONS = 200, 10_000
-_HIGHS_NO_SOLUTION = 0
+_HIGHS_NO_SOLUTION, _SCIPY_LIMIT = 0, 1
 # For each of HiGHS's statuses, the options that can cause it.
 _HIGHS_KINDS = {
     "kTimeLimit": {"time_limit": "time"},
@@ -50,18 +50,20 @@ _SCIP_LIMITS = {
 
 @dataclass(frozen=True)
 class Limit:
-    """A limit that was reached, the option that sets it, and what the solver held by then."""
+    """A limit that was reached, the option that sets it, and what the solver held by then.
+
+    `within` is the keyword of `solve` whose dictionary holds the option, if there is one.
+    """
 
     kind: str
     option: str
     has_point: bool = True
     has_multipliers: bool = True
+    within: str = ""
 
     @property
     def advice(self) -> str:
-        option = (
-            f"{self.option}=" if self.option.isidentifier() else f"scip_params[{self.option!r}]"
-        )
+        option = f"{self.within}[{self.option!r}]" if self.within else f"{self.option}="
         if self.kind in ("gap", "objective"):
             return f"It reached its limit on the {self.kind}: call solve without {option}."
         return f"It reached its limit on {self.kind}: call solve with a larger {option}."
@@ -77,7 +79,10 @@ def limit_reached(solver: str, raw: Any, options: Mapping[str, Any]) -> Limit | 
             return _highs_limit(raw, options)
         case "SCIP" if raw["scip_status"] in _SCIP_LIMITS:
             # Its multipliers are those of whichever LP it solved last.
-            return Limit(*_SCIP_LIMITS[raw["scip_status"]], "primal" in raw, False)
+            return Limit(*_SCIP_LIMITS[raw["scip_status"]], "primal" in raw, False, "scip_params")
+        case "SCIPY" if raw.status == _SCIPY_LIMIT:
+            cause = ("time", "time_limit") if "Time" in raw.message else ("iterations", "maxiter")
+            return Limit(*cause, raw.x is not None, False, "scipy_options")
         case "CLARABEL":
             status, point = str(raw.status), raw.x
             is_almost = status.startswith("Almost")

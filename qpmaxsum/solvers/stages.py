@@ -111,6 +111,8 @@ def solve_in_stages(
     except (cp.SolverError, ValueError) as error:
         if now() >= deadline:
             raise TimeoutError from None
+        if limit:
+            return Call(cp.SOLVER_ERROR, *seconds, limit=limit)
         return Call(cp.SOLVER_ERROR, *seconds, message=str(error))
     return Call(problem.status, *seconds, iterations=_iterations(problem), limit=limit)
 

@@ -119,3 +119,12 @@ def test_a_missing_value_says_why():
     x = cp.Variable(name="x", integer=True)
     with pytest.raises(KeyError, match="integer program"):
         Model(cp.Minimize(x), {"low": x >= 0.5}).solve().dual["low"]
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "kind"), [("maxiter", 1, "iterations"), ("time_limit", 1e-9, "time")]
+)
+def test_a_limit_that_cvxpy_calls_a_failure_is_named(option, value, kind):
+    result = stopped(lp(), "SCIPY", {"scipy_options": {option: value}})
+    assert (result.status, result.limit, result.last_iterate) == ("user_limit", kind, None)
+    assert f"a larger scipy_options[{option!r}]" in result.message
