@@ -151,7 +151,9 @@ class BaseSVM(Certified):
 
     def _local_problem(self, X: Any, y: Any) -> LearningProblem:
         """The problem of the compact QPs."""
-        return self._posed_for_cvxpy(X, y, None, algorithm="compact", relaxed=True, oracle="auto")
+        # The learner "compact" refuses squared slacks, since its lower bound needs linear ones.
+        algorithm = "cutting_plane" if getattr(self, "slack", None) == "squared" else "compact"
+        return self._posed_for_cvxpy(X, y, None, algorithm=algorithm, relaxed=True, oracle="auto")
 
     def _posed_for_cvxpy(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Any:
         other = clone(self).set_params(solver="CLARABEL", solver_options=None)

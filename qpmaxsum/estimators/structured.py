@@ -130,6 +130,9 @@ class StructuredSVM(BaseSVM):
         functions = {name: self._option(name) for name in ("regulariser", "extra_constraints")}
         return {**functions, "slack": self.slack}
 
+    def _local_problem(self, X: Any, y: Any) -> Any:
+        return self._posed_for_cvxpy(X, y, None)
+
     def _layout_for(self, weights: FloatArray) -> Layout:
         return self._posed or FlatLayout(weights.size)
 

@@ -1,4 +1,8 @@
-"""Turning a linear cvxpy description of outputs into matrices, once."""
+"""Turning a linear cvxpy description of outputs into matrices, once.
+
+This goes through cvxpy's own reductions, not `solvers.standard`, because they also turn discrete
+constraints such as `FiniteSet` into integer rows. Checkpoints hold a digest of these matrices.
+"""
 
 from typing import Any, NamedTuple
 

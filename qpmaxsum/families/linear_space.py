@@ -50,6 +50,11 @@ class LinearSpace(OutputSpace):
         # A fractional output need not determine the further variables.
         self._checks_outputs = not (relaxed and model.program.is_integer.any())
 
+    @property
+    def compiled(self) -> CompiledOutputs:
+        """The program that the oracle solves, relaxed if asked, with a zero loss at the truth."""
+        return self._model
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_basis": None}
 

@@ -84,20 +84,14 @@ def compact_primal(svm: Any, X: Any, y: Any) -> Model:
     Raises:
         ValueError: If a structure is not an LP. An integer one needs `relaxed=True`.
     """
-    if hasattr(svm, "structure"):
-        problem = svm._posed_for_cvxpy(X, y, None)
-        model = compact_over_outputs(problem.space.source.spaces(), problem.objective)
-        formulas = _OVER_OUTPUTS
-    else:
-        if getattr(svm, "slack", None) == "squared":
-            # The learner "compact" would refuse it, since its lower bound needs linear slacks.
-            options = {"algorithm": "cutting_plane", "relaxed": True, "oracle": "auto"}
-            problem = svm._posed_for_cvxpy(X, y, None, **options)
-        else:
-            problem = svm._local_problem(X, y)
+    problem = svm._local_problem(X, y)
+    if isinstance(problem, GraphProblem):
         model, formulas = build_compact_primal(OneGraph.of(problem)), MATHEMATICS["compact_primal"]
         if _is_plain(problem.objective):
             return model
+    else:
+        model = compact_over_outputs(problem.space.source.spaces(), problem.objective)
+        formulas = _OVER_OUTPUTS
     # The objective is then typeset from its expression.
     model._formulas = {c.id: formulas[n] for n, c in model.constraints.items() if n in formulas}
     return model
@@ -139,11 +133,13 @@ def factored_dual(svm: Any, X: Any, y: Any) -> Model:
     The variables are "marginals" and the hard rows' "multipliers". The constraints are those of
     `lp_relaxation`. The features enter only through their dot products, so `svm` may have a kernel.
     """
-    if hasattr(svm, "structure"):
+    problem = svm._local_problem(X, y)
+    if not isinstance(problem, GraphProblem):
         raise ValueError(f"factored_dual needs graphs: {_AUTOMATIC_DUAL}")
-    flat = OneGraph.of(svm._local_problem(X, y))
+    flat = OneGraph.of(problem)
     if not _is_plain(flat.objective):
-        option = flat.objective.regulariser.option
+        is_squared = flat.objective.is_squared
+        option = "slack='squared'" if is_squared else flat.objective.regulariser.option
         raise ValueError(f"factored_dual cannot take {option}: {_AUTOMATIC_DUAL}")
     graphs, hard = flat.margin.batch.graphs, flat.hard
     node_sums = polytope.factor_matrix(graphs)[: graphs.n_nodes]

@@ -66,7 +66,7 @@ def _inner_lp(space: OutputSpace) -> InnerLP:
             "the compact primal takes the dual of an LP, so it needs a CvxpyStructure whose "
             "constraints and loss are linear or piecewise linear"
         )
-    model, truth = space._model, space.true_features
+    model, truth = space.compiled, space.true_features
     program, n, n_weights = model.program, len(model.loss_costs), model.n_weights
     if program.is_integer.any():
         raise ValueError(

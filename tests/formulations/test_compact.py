@@ -84,3 +84,16 @@ def test_the_learner_brackets_that_optimum(options):
     assert svm.lower_bound_ - 1e-7 <= rows.value <= svm.objective_ + 1e-7
     if "extra_constraints" in options:
         np.testing.assert_allclose(svm.extra_duals_[1], rows.dual["extra_1"], atol=1e-2)
+
+
+def test_the_factored_dual_names_what_it_cannot_take():
+    X, y = [qm.Sample.chain(np.eye(2))], [[0, 1]]
+    with pytest.raises(ValueError, match=r"cannot take slack='squared': use compact_primal"):
+        factored_dual(qm.MaxSumSVM(slack="squared"), X, y)
+
+    def choose(x):
+        take = cp.Variable(2, boolean=True)
+        return qm.Outputs(take, x @ take, [cp.sum(take) == 1])
+
+    with pytest.raises(ValueError, match="needs graphs"):
+        factored_dual(qm.StructuredSVM(qm.CvxpyStructure(choose)), [np.eye(2)], y)
