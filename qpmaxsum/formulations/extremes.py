@@ -93,6 +93,12 @@ class CheckedLP(_MaxSumModel):
         call, theta = super()._call(solver, options), self._source.theta
         if _is_plain(theta) or not self._is_as_built():
             return call
+        # A solver takes a huge penalty for a ban, and may then find that nothing is allowed.
+        if (
+            call.status in cp.settings.INF_OR_UNB
+            and (np.abs(theta[theta > -np.inf]) >= _HUGE).any()
+        ):
+            return replace(call, status=cp.SOLVER_ERROR, message=_ADVICE)
         if call.status != cp.OPTIMAL:
             return replace(call, message=f"{call.message} {_ADVICE}".strip())
         if self._is_certified():
