@@ -16,9 +16,14 @@ class Case:
     edges: list
     tables: list
     scale: float = 1.0
+    # The one table and the edge weights that `tables` are the products of, if there are such.
+    shared: tuple | None = None
 
     @property
     def problem(self):
+        if self.shared:
+            table, weights = self.shared
+            return qm.MaxSumProblem(self.unary, self.edges, table, edge_weights=weights)
         return qm.MaxSumProblem(self.unary, self.edges, self.tables)
 
     def labelings(self):
@@ -65,6 +70,37 @@ def random_case(
     edges = random_edges(rng, len(counts), forest)
     unary = [scale * strike(draw(count)) for count in counts]
     return Case(unary, edges, [scale * table(counts[a], counts[b]) for a, b in edges], scale)
+
+
+def structured_table(rng, size, draw):
+    """A Potts, linear, truncated or arbitrary table, or one that narrowly fails to be such."""
+    steps = np.abs(np.subtract.outer(np.arange(size), np.arange(size)))
+    shapes = [steps > 0, steps, np.minimum(steps, 1.5), np.minimum(steps**2, 3), draw(size, size)]
+    table = draw(1) - (0.5 + np.abs(draw(1))) * shapes[rng.integers(len(shapes))]
+    table[tuple(rng.integers(size, size=2))] += rng.choice([0, 0, 0, 1e-7, 1])
+    return table
+
+
+def weighted_case(
+    seed, *, forest=False, supermodular=False, ties=False, forbid=0.0, scale=1.0, max_nodes=6
+):
+    """One table, with weights of both signs and zeros unless it is `supermodular`."""
+    rng = np.random.default_rng(seed)
+
+    def draw(*shape):
+        return rng.integers(-2, 3, shape).astype(float) if ties else rng.normal(size=shape)
+
+    size, n_nodes = rng.integers(1, 5), rng.integers(1, max_nodes + 1)
+    edges, table = random_edges(rng, n_nodes, forest), scale * structured_table(rng, size, draw)
+    weights = draw(len(edges)) * (rng.random(len(edges)) < 0.9)
+    if supermodular or rng.random() < 0.5:
+        weights = np.abs(weights)
+    if supermodular:
+        table = scale * (np.maximum(draw(size, size), 0).cumsum(0).cumsum(1) + draw(size, 1))
+    unary = np.where(rng.random((n_nodes, size)) < forbid, -np.inf, scale * draw(n_nodes, size))
+    struck = np.where(rng.random(table.shape) < forbid * (not supermodular), -np.inf, 0)
+    tables = [weight * table + struck for weight in weights]
+    return Case(list(unary), edges, tables, scale, (table + struck, weights))
 
 
 def frustrated_triangle():

@@ -59,7 +59,7 @@ class _Polytope:
     def __init__(self, graph: Graphs, deadline: float) -> None:
         self._deadline = deadline
         self._graph, self._n_labels = graph, int(graph.label_start[-1])
-        self._oracle = AutoRelaxed(polytope.with_own_tables(graph))
+        self._oracle = AutoRelaxed(graph.with_own_tables())
 
     def flat(self, unary: FloatArray, tables: FloatArray) -> FloatArray:
         tables = self._graph.written_out(tables, "algorithm='smo'")

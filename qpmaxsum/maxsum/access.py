@@ -2,7 +2,7 @@
 
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._compiled import compiled, view
-from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.maxsum.graphs import Graphs, weight_of
 
 
 @view
@@ -34,6 +34,14 @@ def add_to(target: FloatArray, values: FloatArray) -> None:
 
 
 @compiled
+def add_pencil(graphs: Graphs, tables: FloatArray, end: int, label: int, sums: FloatArray) -> None:
+    """Add a `pencil`, times its edge's weight."""
+    pairs, weight = pencil(graphs, tables, end, label), weight_of(graphs, end >> 1)
+    for other in range(len(sums)):
+        sums[other] += weight * pairs[other]
+
+
+@compiled
 def copy_to(target: FloatArray, values: FloatArray) -> None:
     for index in range(len(values)):
         target[index] = values[index]
@@ -44,26 +52,27 @@ def max_product(
     graphs: Graphs, tables: FloatArray, end: int, scores: FloatArray, message: FloatArray
 ) -> None:
     """message[y'] = max_y scores[y] + g(y, y'), with y at this end of the edge."""
-    max_product_at(tables, graphs.table_start[graphs.edge_table[end >> 1]], end, scores, message)
+    start = graphs.table_start[graphs.edge_table[end >> 1]]
+    max_product_at(tables, start, weight_of(graphs, end >> 1), end, scores, message)
 
 
 @compiled
 def max_product_at(
-    tables: FloatArray, start: int, end: int, scores: FloatArray, message: FloatArray
+    tables: FloatArray, start: int, weight: float, end: int, scores: FloatArray, message: FloatArray
 ) -> None:
     """`max_product` by the table at `start`, which is read row by row so that loops vectorise."""
     if end & 1:
         for other in range(len(message)):
             row = tables[start + other * len(scores) :]
-            best = scores[0] + row[0]
+            best = scores[0] + weight * row[0]
             for label in range(1, len(scores)):
-                best = max(best, scores[label] + row[label])
+                best = max(best, scores[label] + weight * row[label])
             message[other] = best
         return
     row = tables[start:]
     for other in range(len(message)):
-        message[other] = scores[0] + row[other]
+        message[other] = scores[0] + weight * row[other]
     for label in range(1, len(scores)):
         row, score = tables[start + label * len(message) :], scores[label]
         for other in range(len(message)):
-            message[other] = max(message[other], score + row[other])
+            message[other] = max(message[other], score + weight * row[other])

@@ -20,18 +20,30 @@ class Answers:
     """A label for each node, and for each graph its labeling's value and a true upper bound.
 
     `marginals` is laid out like θ. It is None, or NaN for a graph, where no LP was solved.
+
+    The last two fields belong to the question. `has_start` says that `labels` came filled with a
+    labeling to start from. An oracle may stop once a graph's gap is within `tolerance`.
     """
 
     labels: IntArray
     values: FloatArray
     upper_bounds: FloatArray
     marginals: FloatArray | None = None
+    has_start: bool = False
+    tolerance: float = 0.0
 
     @classmethod
     def blank(cls, graphs: Graphs) -> "Answers":
         """No labeling and no bound yet."""
         bounds = np.full(graphs.n_graphs, np.inf)
         return cls(np.zeros(graphs.n_nodes, dtype=np.int64), -bounds, bounds)
+
+    def keep_better(
+        self, graphs: Graphs, unary: FloatArray, tables: FloatArray, labels: IntArray
+    ) -> None:
+        """Take each graph's part of `labels` if it beats the labeling that is here."""
+        own, other = (graphs.qualities(unary, tables, each) for each in (self.labels, labels))
+        np.copyto(self.labels, labels, where=np.repeat(other > own, np.diff(graphs.node_start)))
 
     def settle(self, graphs: Graphs, unary: FloatArray, tables: FloatArray, source: str) -> None:
         """Compute the values, and hold the bounds to them. A bound of ∞ marks optimal labels.
@@ -72,7 +84,14 @@ class Decoder(Protocol):
 
     is_trusted: ClassVar[bool]
 
-    def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = ...) -> Answers: ...
+    def solve(
+        self,
+        unary: FloatArray,
+        tables: FloatArray,
+        deadline: float = ...,
+        *,
+        tolerance: float = ...,
+    ) -> Answers: ...
 
 
 def magnitudes(qualities: FloatArray) -> FloatArray:

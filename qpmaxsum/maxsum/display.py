@@ -16,9 +16,10 @@ def problem_html(caption: str, graphs: Graphs, unary: FloatArray, tables: FloatA
         for node in range(min(graphs.n_nodes, _MOST_SHOWN))
     ]
     rows += _remainder(graphs.n_nodes, "nodes")
-    for (first, second), table in zip(graphs.edges[:_MOST_SHOWN], graphs.edge_table, strict=False):
+    for edge, (first, second) in enumerate(graphs.edges[:_MOST_SHOWN]):
+        table, weight = graphs.edge_table[edge], graphs.is_weighted and graphs.edge_weight[edge]
         entries = tables[slice(*graphs.table_start[table : table + 2])]
-        by_row = entries.reshape(-1, graphs.table_width[table])
+        by_row = (weight or 1) * entries.reshape(-1, graphs.table_width[table])
         text = "a {}×{} table".format(*by_row.shape)
         if by_row.size <= _MOST_ENTRIES:
             text = f"[{', '.join(map(_numbers, by_row))}]"

@@ -1,5 +1,6 @@
 """Graphs in flat arrays, one or many at a time."""
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ class Graphs(NamedTuple):
 
     Nodes and edges are numbered across the batch. `unary[label_start[t] + y]` is q_t(y).
     Edge e uses table `edge_table[e]`, stored row by row in `tables` from its `table_start`,
-    so edges that share a table store it once.
+    so edges that share a table store it once. Unless `edge_weight` is empty, it holds a positive
+    factor by which each edge multiplies its table.
 
     With a `mixture`, `tables` holds only the shared tables that the edges' own are mixed from.
     `table_start` then describes what `written_out` returns, which `unmixed` graphs read.
@@ -31,6 +33,11 @@ class Graphs(NamedTuple):
     table_start: IntArray
     table_width: IntArray
     mixture: Mixture | None = None
+    edge_weight: FloatArray = np.empty(0)
+
+    @property
+    def is_weighted(self) -> bool:
+        return len(self.edge_weight) > 0
 
     @property
     def unmixed(self) -> "Graphs":
@@ -68,20 +75,51 @@ class Graphs(NamedTuple):
             edges=self.edges[edges] - first,
             label_start=self.label_start[first : stop + 1] - self.label_start[first],
             edge_table=self.edge_table[edges],
+            edge_weight=self.edge_weight[edges],
         )
+
+    def weighted(self, by_edge: FloatArray) -> FloatArray:
+        """A number from each edge's table, times the edge's weight."""
+        return by_edge * self.edge_weight if self.is_weighted else by_edge
+
+    def with_own_tables(self) -> "Graphs":
+        """The graphs whose `tables` are the pairs' part of θ."""
+        return self._replace(
+            edge_table=np.arange(len(self.edges)),
+            table_start=self.pair_start,
+            table_width=self.table_width[self.edge_table],
+            mixture=None,
+            edge_weight=np.empty(0),
+        )
+
+    def unweighted(self, tables: FloatArray, needed_by: str) -> tuple["Graphs", FloatArray]:
+        """The graphs and their tables, with any weights multiplied in."""
+        if not self.is_weighted:
+            return self, tables
+        plain = self.with_own_tables()
+        plain._check_size(needed_by, "use oracle='auto', 'trws' or 'expansion'")
+        # Weighted edges share tables of one size.
+        own = tables.reshape(len(self.table_width), -1)[self.edge_table]
+        return plain, np.multiply(own, self.edge_weight[:, None], out=own).ravel()
 
     def written_out(self, tables: FloatArray, needed_by: str) -> FloatArray:
         """The `tables` of the `unmixed` graphs. An error names who they are `needed_by`."""
         if self.mixture is None:
             return tables
+        self._check_size(
+            needed_by,
+            "use one-hot edge features, or smaller samples. To fit and predict on chains and "
+            "forests, oracle='auto' needs no such tables",
+        )
+        return self.mixture.mixed(tables, np.arange(len(self.table_width)))
+
+    def _check_size(self, needed_by: str, advice: str) -> None:
         if self.table_start[-1] > MAX_WRITTEN_OUT:
             raise ValueError(
                 f"{needed_by} needs a table of its own for each of {len(self.edges):,} edges, "
                 f"which is {self.table_start[-1]:,} entries, and the limit is "
-                f"{MAX_WRITTEN_OUT:,}: use one-hot edge features, or smaller samples. To fit and "
-                "predict on chains and forests, oracle='auto' needs no such tables"
+                f"{MAX_WRITTEN_OUT:,}: {advice}"
             )
-        return self.mixture.mixed(tables, np.arange(len(self.table_width)))
 
     def as_shared(self, coefficients: FloatArray) -> FloatArray:
         """The adjoint of `written_out`: coefficients of its result, as those of `tables`."""
@@ -105,6 +143,11 @@ class Graphs(NamedTuple):
 
 
 @compiled
+def weight_of(graphs: Graphs, edge: int) -> float:
+    return graphs.edge_weight[np.uint64(edge)] if len(graphs.edge_weight) else 1.0
+
+
+@compiled
 def _sum_qualities(
     graphs: Graphs,
     mixture: Mixture | None,
@@ -123,7 +166,8 @@ def _sum_qualities(
             row = labels[np.uint64(ends[0])] * graphs.table_width[np.uint64(table)]
             place = row + labels[np.uint64(ends[1])]
             if mixture is None:
-                total += tables[np.uint64(graphs.table_start[np.uint64(table)] + place)]
+                entry = np.uint64(graphs.table_start[np.uint64(table)] + place)
+                total += weight_of(graphs, edge) * tables[entry]
             else:
                 total += mixed_entry(mixture, tables, table, place)
         qualities[graph] = total
@@ -186,15 +230,19 @@ def complete_edges(n_nodes: int) -> IntArray:
     return np.column_stack(np.triu_indices(n_nodes, 1))
 
 
+def lattice_edges(shape: tuple[int, ...]) -> list[IntArray]:
+    """The edges of a row-major image or volume along each axis, from the last axis to the first."""
+    node = np.arange(prod(shape)).reshape(shape)
+    starts = [node[(slice(None),) * axis + (slice(-1),)].ravel() for axis in range(len(shape))]
+    steps = [prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    return [np.column_stack([a, a + step]) for a, step in zip(starts, steps, strict=True)][::-1]
+
+
 def grid_edges(height: int, width: int, neighbours: int = 4) -> list[IntArray]:
     """A row-major grid's edges by direction: right, down, then down-right and down-left."""
     if neighbours not in (4, 8):
         raise ValueError(f"a grid has 4 or 8 neighbours, not {neighbours!r}")
     node = np.arange(height * width).reshape(height, width)
-    ends = [
-        (node[:, :-1], node[:, 1:]),
-        (node[:-1], node[1:]),
-        (node[:-1, :-1], node[1:, 1:]),
-        (node[:-1, 1:], node[1:, :-1]),
-    ]
-    return [np.column_stack([a.ravel(), b.ravel()]) for a, b in ends[: neighbours // 2]]
+    ends = [(node[:-1, :-1], node[1:, 1:]), (node[:-1, 1:], node[1:, :-1])] * (neighbours == 8)
+    diagonals = [np.column_stack([a.ravel(), b.ravel()]) for a, b in ends]
+    return lattice_edges((height, width)) + diagonals

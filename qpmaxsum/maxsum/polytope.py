@@ -52,17 +52,10 @@ def pair_ends(graphs: Graphs) -> tuple[IntArray, IntArray]:
 
 def flat_qualities(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray:
     """θ, from written-out `tables`, with a copy of a shared one for each of its edges."""
-    return np.concatenate([unary, tables[pair_entries(graphs)]])
-
-
-def with_own_tables(graphs: Graphs) -> Graphs:
-    """The graphs whose `tables` are the pairs' part of θ."""
-    return graphs._replace(
-        edge_table=np.arange(len(graphs.edges)),
-        table_start=graphs.pair_start,
-        table_width=graphs.table_width[graphs.edge_table],
-        mixture=None,
-    )
+    pairs = tables[pair_entries(graphs)]
+    if graphs.is_weighted:
+        pairs *= np.repeat(graphs.edge_weight, np.diff(graphs.pair_start))
+    return np.concatenate([unary, pairs])
 
 
 def transformed(
@@ -70,7 +63,7 @@ def transformed(
 ) -> tuple[Graphs, FloatArray, FloatArray]:
     """θ + Rφ, as graphs, `unary` and `tables`."""
     theta = flat_qualities(graphs, unary, tables) + transformation_matrix(graphs) @ potentials
-    return with_own_tables(graphs), theta[: len(unary)], theta[len(unary) :]
+    return graphs.with_own_tables(), theta[: len(unary)], theta[len(unary) :]
 
 
 def distances(qualities: FloatArray, start: IntArray) -> FloatArray:
@@ -136,7 +129,7 @@ def factor_graphs(graphs: Graphs) -> IntArray:
 def heights(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray:
     """Each graph's height [5]: the sum of its factors' maxima."""
     nodes = segment_maxima(unary, graphs.label_start)
-    edges = segment_maxima(tables, graphs.table_start)[graphs.edge_table]
+    edges = graphs.weighted(segment_maxima(tables, graphs.table_start)[graphs.edge_table])
     return segment_sums(nodes, graphs.node_start) + segment_sums(edges, graphs.edge_start)
 
 

@@ -1,6 +1,7 @@
 """One max-sum problem."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from qpmaxsum._arrays import (
 from qpmaxsum.maxsum import polytope, sizes
 from qpmaxsum.maxsum.consistency import strike_unsupported
 from qpmaxsum.maxsum.display import problem_html
-from qpmaxsum.maxsum.graphs import Graphs, as_edges, find_bad_edge
+from qpmaxsum.maxsum.edge_weights import grid_weights, with_weights
+from qpmaxsum.maxsum.graphs import Graphs, as_edges, find_bad_edge, lattice_edges
 from qpmaxsum.maxsum.supermodularity import supermodular_tables
 
 Blocks = Array | list[Array]
@@ -34,6 +36,8 @@ class MaxSumProblem:
         edges: An (E, 2) array of node numbers. It may be empty.
         pairwise: The qualities g: one shared (K, K) table, an (E, K, K) array or a list of
             tables, each indexed [label of edges[e, 0], label of edges[e, 1]].
+        edge_weights: A finite number for each edge, which multiplies its table. A shared table is
+            still stored once. A forbidden pair stays forbidden, whatever the weight.
 
     A quality of −∞ forbids a label or a pair. The problem keeps a copy of its input.
     """
@@ -46,6 +50,8 @@ class MaxSumProblem:
         unary: ArrayLike | Sequence[ArrayLike],
         edges: ArrayLike | None = None,
         pairwise: ArrayLike | Sequence[ArrayLike] | None = None,
+        *,
+        edge_weights: ArrayLike | None = None,
     ) -> None:
         self._unary, shapes = _flatten(unary, 1, "unary")
         label_counts = shapes[:, 0]
@@ -68,6 +74,40 @@ class MaxSumProblem:
             table_width=table_shapes[:, 1].copy(),
         )
         self._check_qualities()
+        if edge_weights is not None:
+            self._graphs, self._tables = with_weights(self._graphs, self._tables, edge_weights)
+
+    @classmethod
+    def grid(
+        cls,
+        unary: ArrayLike,
+        pairwise: ArrayLike,
+        *,
+        edge_weights: ArrayLike | Sequence[ArrayLike] | None = None,
+    ) -> "MaxSumProblem":
+        """An image whose pixels have 4 neighbours, or a volume whose voxels have 6.
+
+        Nodes are numbered row by row, so `labels.reshape(unary.shape[:-1])` is the picture.
+        The edges go to the right, then down, then to the next slice, each kind row by row.
+
+        Args:
+            unary: The qualities q, as an (H, W, K) or a (D, H, W, K) array.
+            pairwise: One (K, K) table, or one for each edge.
+            edge_weights: A number for each edge, or a list with an array for each axis, in the
+                shape of `np.diff` along it: (H, W − 1) and (H − 1, W) for an image.
+        """
+        image = unmasked(unary, "unary")
+        if image.ndim not in (3, 4):
+            raise ValueError(
+                f"a grid's unary must have shape (H, W, K) or (D, H, W, K), not {image.shape}"
+            )
+        shape = image.shape[:-1]
+        return cls(
+            image.reshape(prod(shape), image.shape[-1]),
+            np.concatenate(lattice_edges(shape)),
+            pairwise,
+            edge_weights=grid_weights(edge_weights, shape),
+        )
 
     @classmethod
     def _from_flat(cls, graphs: Graphs, unary: FloatArray, tables: FloatArray) -> "MaxSumProblem":
@@ -76,9 +116,15 @@ class MaxSumProblem:
         return problem
 
     @property
-    def _flat(self) -> tuple[Graphs, FloatArray, FloatArray]:
+    def _stored(self) -> tuple[Graphs, FloatArray, FloatArray]:
         """The problem as a batch of one, which is how the rest of the package reads it."""
         return self._graphs, self._unary, self._tables
+
+    @property
+    def _flat(self) -> tuple[Graphs, FloatArray, FloatArray]:
+        """`_stored`, for code that knows no edge weights."""
+        graphs, tables = self._graphs.unweighted(self._tables, "this method")
+        return graphs, self._unary, tables
 
     @property
     def n_nodes(self) -> int:
@@ -96,7 +142,7 @@ class MaxSumProblem:
     @property
     def theta(self) -> FloatArray:
         """All qualities as one vector θ: each node's labels, then each edge's pairs by rows."""
-        return polytope.flat_qualities(*self._flat)
+        return polytope.flat_qualities(*self._stored)
 
     @property
     def unary(self) -> Blocks:
@@ -127,11 +173,11 @@ class MaxSumProblem:
     def quality(self, labels: ArrayLike) -> float:
         """F(y). It is −∞ if the labeling uses a forbidden label or pair."""
         labeling = self._checked_labels(labels)
-        return sizes.exact_sum(sizes.chosen_qualities(*self._flat, labeling))
+        return sizes.exact_sum(sizes.chosen_qualities(*self._stored, labeling))
 
     def height(self) -> float:
         """U = Σ_t max q_t + Σ_tt' max g_tt' [5], which no labeling's quality exceeds."""
-        return sizes.exact_sum(sizes.factor_maxima(*self._flat))
+        return sizes.exact_sum(sizes.factor_maxima(*self._stored))
 
     def transform(self, potentials: ArrayLike) -> "MaxSumProblem":
         """The equivalent problem [4], in which every labeling keeps its quality.
@@ -146,7 +192,7 @@ class MaxSumProblem:
         if not is_finite.all():
             index = is_finite.argmin()
             raise ValueError(f"potential {index} is {potentials[index]}; it must be finite")
-        equivalent = self._from_flat(*polytope.transformed(*self._flat, potentials))
+        equivalent = self._from_flat(*polytope.transformed(*self._stored, potentials))
         equivalent._classes = self._classes
         return equivalent
 
@@ -176,7 +222,7 @@ class MaxSumProblem:
         left, so if a node has nothing left, the problem is not trivial. Qualities within
         `tolerance` of a maximum count as maximal. The shapes are those of `split`.
         """
-        graphs, theta = polytope.with_own_tables(self._graphs), self.theta
+        graphs, theta = self._graphs.with_own_tables(), self.theta
         start, n_unary = polytope.factor_start(graphs), len(self._unary)
         floors = np.repeat(segment_maxima(theta, start) - tolerance, np.diff(start))
         kept = np.where((theta >= floors) & (theta > -np.inf), 0.0, -np.inf)
@@ -192,7 +238,7 @@ class MaxSumProblem:
         return f"<MaxSumProblem: {self.n_nodes} nodes, {edges} edges, {labels} labels>"
 
     def _repr_html_(self) -> str:
-        return problem_html(repr(self).strip("<>"), *self._flat)
+        return problem_html(repr(self).strip("<>"), *self._stored)
 
     def _by_node(self, vector: FloatArray) -> Blocks:
         counts = self.label_counts
@@ -203,6 +249,13 @@ class MaxSumProblem:
     def _own_labels(self, labels: IntArray) -> IntArray:
         """The labels that answers name. A subclass may have nodes that only serve the solver."""
         return labels
+
+    def _start_labels(self, start: ArrayLike) -> IntArray:
+        """The inverse of `_own_labels`, for a user's labeling."""
+        try:
+            return self._checked_labels(start)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"start must be a labeling: {error}") from None
 
     def _checked_labels(self, labels: ArrayLike) -> IntArray:
         values = _as_vector(labels, self.n_nodes, "one label for each node")

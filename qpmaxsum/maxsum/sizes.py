@@ -28,6 +28,11 @@ def largest_size(*arrays: FloatArray) -> float:
     return float(largest)
 
 
+def largest_pair(graphs: Graphs, tables: FloatArray) -> float:
+    """The largest absolute value of an allowed pair's quality."""
+    return largest_size(tables) * (float(graphs.edge_weight.max()) if graphs.is_weighted else 1.0)
+
+
 class SizeWatch:
     """Tells when work kept from much larger qualities would round the present ones away."""
 
@@ -54,8 +59,8 @@ def grains(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray:
     That is its finest step, but at least 1, since finer steps may be mere noise.
     """
     steps = np.full(graphs.n_graphs, np.inf)
-    by_table = finest_steps(tables, graphs.table_start)
-    by_factor = np.append(finest_steps(unary, graphs.label_start), by_table[graphs.edge_table])
+    by_edge = graphs.weighted(finest_steps(tables, graphs.table_start)[graphs.edge_table])
+    by_factor = np.append(finest_steps(unary, graphs.label_start), by_edge)
     np.minimum.at(steps, factor_graphs(graphs), by_factor)
     return np.where(steps < np.inf, np.maximum(steps, 1), 1)
 
@@ -68,15 +73,16 @@ def centred(qualities: FloatArray, start: IntArray) -> FloatArray:
 
 def factor_maxima(graphs: Graphs, unary: FloatArray, tables: FloatArray) -> FloatArray:
     """The terms of the height: one for each node, then one for each edge."""
-    by_table = segment_maxima(tables, graphs.table_start)
-    return np.append(segment_maxima(unary, graphs.label_start), by_table[graphs.edge_table])
+    by_edge = graphs.weighted(segment_maxima(tables, graphs.table_start)[graphs.edge_table])
+    return np.append(segment_maxima(unary, graphs.label_start), by_edge)
 
 
 def chosen_qualities(
     graphs: Graphs, unary: FloatArray, tables: FloatArray, labels: IntArray
 ) -> FloatArray:
     """The terms of a labeling's quality: one for each node, then one for each edge."""
-    return np.append(unary[graphs.label_start[:-1] + labels], tables[graphs.table_entries(labels)])
+    by_edge = graphs.weighted(tables[graphs.table_entries(labels)])
+    return np.append(unary[graphs.label_start[:-1] + labels], by_edge)
 
 
 def exact_sum(terms: FloatArray) -> float:

@@ -1,8 +1,7 @@
 """Choosing an oracle for each graph."""
 
 from functools import cached_property
-
-import numpy as np
+from typing import Any
 
 from qpmaxsum._arrays import BoolArray, FloatArray
 from qpmaxsum.maxsum.answers import Answers
@@ -22,6 +21,7 @@ class Auto(Oracle):
     name = "auto"
     is_exact = True  # Each inexact member writes a bound.
     solves_relaxation = True
+    reads_weights = True  # Each member writes the tables out if it has to.
     max_labelings = 2**22
 
     def __init__(self, graphs: Graphs, first_sample: int | None = None) -> None:
@@ -41,10 +41,10 @@ class Auto(Oracle):
     def is_always_exact(self) -> BoolArray:
         return self._tree.is_forest | self._exhaustive.has_at_most(self.max_labelings)
 
-    def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf) -> Answers:
+    def solve(self, unary: FloatArray, tables: FloatArray, *limits: Any, **options: Any) -> Answers:
         if self.graphs.mixture is not None and self._tree.is_forest.all():
-            return self._tree.solve(unary, tables, deadline)
-        return super().solve(unary, tables, deadline)
+            return self._tree.solve(unary, tables, *limits, **options)
+        return super().solve(unary, tables, *limits, **options)
 
     def _suits(self, oracle: Oracle, tables: FloatArray) -> BoolArray:
         if oracle is self._exhaustive:

@@ -7,7 +7,15 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from qpmaxsum._arrays import BoolArray, FloatArray, offsets, ranks, segment_maxima, segment_sums
+from qpmaxsum._arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    offsets,
+    ranks,
+    segment_maxima,
+    segment_sums,
+)
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.consistency import strike_unsupported
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
@@ -32,6 +40,8 @@ class Oracle(ABC):
             bound is the height.
         reads_mixtures: Whether `fill` takes graphs with a `mixture`. If not, `solve` writes each
             edge's table out.
+        reads_weights: Whether `fill` takes graphs with an `edge_weight`. If not, it gets each
+            edge's table written out.
         is_trusted: False for a user's method, whose bounds training checks against earlier rows.
         solves_relaxation: Whether its answer is a maximum over the local polytope.
         needs_supermodular_tables: Whether it takes no other tables.
@@ -41,6 +51,7 @@ class Oracle(ABC):
     name: ClassVar[str]
     is_exact: ClassVar[bool] = False
     reads_mixtures: ClassVar[bool] = False
+    reads_weights: ClassVar[bool] = False
     is_trusted: ClassVar[bool] = True
     solves_relaxation: ClassVar[bool] = False
     needs_supermodular_tables: ClassVar[bool] = False
@@ -80,6 +91,7 @@ class Oracle(ABC):
         """Write the chosen graphs' labels, and any upper bounds that the method proves.
 
         The problems are arc consistent, and each node has an allowed label. The bounds start at ∞.
+        The labels start as zeros, or as the caller's if `answers.has_start`.
         """
 
     def fill_bounded(
@@ -91,12 +103,26 @@ class Oracle(ABC):
         deadline: float,
     ) -> None:
         """`fill`, after which only optimal labels are left without a bound."""
+        if self.graphs.is_weighted and not self.reads_weights:
+            graphs, tables = self.graphs.unweighted(tables, f"oracle {self.name!r}")
+            plain = type(self)(graphs, self.first_sample)
+            plain.fill_bounded(unary, tables, chosen, answers, deadline)
+            return
         self.fill(unary, tables, chosen, answers, deadline)
         if not self.is_exact and (missing := chosen & ~(answers.upper_bounds < np.inf)).any():
             answers.upper_bounds[missing] = heights(self.graphs, unary, tables)[missing]
 
-    def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf) -> Answers:
+    def solve(
+        self,
+        unary: FloatArray,
+        tables: FloatArray,
+        deadline: float = np.inf,
+        start: IntArray | None = None,
+        tolerance: float = 0.0,
+    ) -> Answers:
         """Answer every problem. A bound of −∞ proves that one has no allowed labeling.
+
+        No answer is worse than the labels to `start` from. A gap within `tolerance` is good enough.
 
         Raises:
             ValueError: If the method does not apply to a graph.
@@ -105,7 +131,7 @@ class Oracle(ABC):
         if self.graphs.mixture is not None and not self.reads_mixtures:
             where = "" if self.first_sample is None else f" on sample {self.first_sample}"
             tables = self.graphs.written_out(tables, f"oracle {self.name!r}{where}")
-            return self._unmixed.solve(unary, tables, deadline)
+            return self._unmixed.solve(unary, tables, deadline, start, tolerance)
         graphs, accepted = self.graphs, self.accepts(tables)
         if not accepted.all():
             graph = int(accepted.argmin())
@@ -119,17 +145,24 @@ class Oracle(ABC):
             best_labels = segment_maxima(unary, graphs.label_start)
             alive = segment_sums(best_labels, graphs.node_start) > -np.inf
         answers = Answers(
-            labels=np.zeros(graphs.n_nodes, dtype=np.int64),
+            labels=np.zeros(graphs.n_nodes, dtype=np.int64) if start is None else start.copy(),
             values=np.empty(graphs.n_graphs),
             upper_bounds=np.where(alive, np.inf, -np.inf),
+            has_start=start is not None,
+            tolerance=tolerance,
         )
         if alive.any():
             self.fill_bounded(unary, tables, alive, answers, deadline)
+        if start is not None:
+            answers.keep_better(graphs, unary, tables, start)
         answers.settle(graphs, unary, tables, source=type(self).__name__)
         return answers
 
     def singly(self, unary: FloatArray, tables: FloatArray, chosen: BoolArray) -> Iterator[Single]:
-        """The chosen problems one by one, each with only the tables that it uses."""
+        """The chosen problems one by one, each with only the tables that it uses.
+
+        They keep any edge weights.
+        """
         graphs = self.graphs
         for graph in np.flatnonzero(chosen).tolist():
             first, stop = graphs.node_start[graph : graph + 2]

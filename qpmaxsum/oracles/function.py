@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from qpmaxsum._arrays import BoolArray, FloatArray
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
 from qpmaxsum._bounded import Bounded
 from qpmaxsum._checks import function_name
 from qpmaxsum._clock import check_deadline
@@ -48,9 +48,15 @@ class FunctionOracle(Oracle):
 
 
 def answer_of(
-    function: Callable[[MaxSumProblem], Any], problem: MaxSumProblem, where: str = ""
+    function: Callable[[MaxSumProblem], Any],
+    problem: MaxSumProblem,
+    where: str = "",
+    start: IntArray | None = None,
 ) -> Answers:
-    """The function's checked answer. A `Solution` counts as `Bounded`."""
+    """The function's checked answer. A `Solution` counts as `Bounded`.
+
+    A better labeling to `start` from takes the place of the function's.
+    """
     answer, subject = function(problem), f"{where}oracle {function_name(function)!r}"
     if hasattr(answer, "labels") and hasattr(answer, "upper_bound"):
         answer = Bounded(answer.labels, answer.upper_bound)
@@ -61,16 +67,19 @@ def answer_of(
         labels = problem._checked_labels(np.ravel(given))
     except ValueError as error:
         raise ValueError(f"{subject} must return labels, or Bounded labels: {error}") from None
+    owner = "its labels score"
+    if start is not None and problem.quality(start) > problem.quality(labels):
+        labels, owner = start, "the start scores"
     value, bound = problem.quality(labels), problem.height()
     if isinstance(answer, Bounded):
         bound = min(float(answer.upper_bound), bound)
     if bound < value:
-        graphs, unary, tables = problem._flat
+        graphs, unary, tables = problem._stored
         allowance = gap_tolerances(graphs, unary, tables, labels, np.array([value]))[
             0
         ] + _ROUNDING * abs(value)
         if value - bound > allowance:
             raise ValueError(
-                f"{subject} gave the upper bound {bound:.10g}, but its labels score {value:.10g}"
+                f"{subject} gave the upper bound {bound:.10g}, but {owner} {value:.10g}"
             )
     return Answers(labels, np.array([value]), np.array([max(bound, value)]))

@@ -5,7 +5,7 @@ import numpy as np
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
 from qpmaxsum._compiled import compiled
 from qpmaxsum._ragged import argmax
-from qpmaxsum.maxsum.access import add_to, at_node, copy_to, neighbour, pencil
+from qpmaxsum.maxsum.access import add_pencil, at_node, copy_to, neighbour
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 
 # Rounding could make two labels each look better than the other for ever.
@@ -48,7 +48,7 @@ def _sweep(
         copy_to(scores, qualities)
         ends = incidence.ends[incidence.start[node] : incidence.start[node + 1]]
         for end in ends:
-            add_to(scores, pencil(graphs, tables, end ^ 1, labels[neighbour(graphs, end)]))
+            add_pencil(graphs, tables, end ^ 1, labels[neighbour(graphs, end)], scores)
         best = argmax(scores)
         if scores[best] > scores[labels[node]]:
             labels[node], changed = best, True

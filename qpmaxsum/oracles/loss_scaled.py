@@ -48,7 +48,9 @@ class LossScaled:
         ends = 2 * np.arange(len(graphs.edges)) + graphs.edges.argmin(axis=1)
         self._end_before[graphs.edges.max(axis=1)] = ends
 
-    def solve(self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf) -> Answers:
+    def solve(
+        self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf, tolerance: float = 0
+    ) -> Answers:
         graphs, labels = self.graphs.unmixed, self.truth.copy()
         tables = self.graphs.written_out(tables, "rescaling='slack'")
         true_qualities, scratch = (

@@ -31,7 +31,7 @@ class MinCut(Oracle):
 
     name = "mincut"
     solves_relaxation = needs_supermodular_tables = True
-    is_exact = True
+    is_exact = reads_weights = True
 
     _wiring: loops.Wiring | None = None
 
@@ -99,7 +99,9 @@ class MinCut(Oracle):
         loops.charge(graphs, wiring, unary, terms, self._network)
         loops.read_labels(wiring, minimum_cut(self._network), answers.labels)
         if neglected.any():
-            allowance = segment_sums(neglected[graphs.edge_table], graphs.edge_start)
+            allowance = segment_sums(
+                graphs.weighted(neglected[graphs.edge_table]), graphs.edge_start
+            )
             bounds = graphs.qualities(unary, tables, answers.labels) + allowance
             answers.upper_bounds[chosen] = bounds[chosen]
 

@@ -16,7 +16,7 @@ import numpy as np
 from qpmaxsum._arrays import Array, BoolArray, FloatArray, IntArray
 from qpmaxsum._compiled import compiled
 from qpmaxsum.maxsum.access import at_node
-from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.maxsum.graphs import Graphs, weight_of
 from qpmaxsum.oracles.maxflow import Network
 
 
@@ -137,7 +137,7 @@ def charge(
         first, second = np.uint32(graphs.edges[edge, 0]), np.uint32(graphs.edges[edge, 1])
         if not wiring.nodes[first]:
             continue
-        table = np.uint32(graphs.edge_table[edge])
+        table, weight = np.uint32(graphs.edge_table[edge]), weight_of(graphs, edge)
         corner, width = graphs.table_start[table], graphs.table_width[table]
         for at in range(wiring.coupling_start[table], wiring.coupling_start[table + 1]):
             entry, row, column = (
@@ -149,15 +149,18 @@ def charge(
             before = residual[arc] + residual[network.sister[arc]]
             share = 0.5 if row == column else 1.0 * (row > column)
             share = residual[arc] / before if before > 0 else share
-            forward, back = share * terms[np.uint64(entry)], (1 - share) * terms[np.uint64(entry)]
+            coupling = weight * terms[np.uint64(entry)]
+            forward, back = share * coupling, (1 - share) * coupling
             residual[arc], residual[network.sister[arc]] = forward, back
             gains[np.uint32(start[first] + row)] += forward
             gains[np.uint32(start[second] + column)] += back
             count += 1
         for row in range(start[first + 1] - start[first]):
-            gains[np.uint32(start[first] + row)] += terms[np.uint64(corner + (row + 1) * width)]
+            step = terms[np.uint64(corner + (row + 1) * width)]
+            gains[np.uint32(start[first] + row)] += weight * step
         for column in range(width - 1):
-            gains[np.uint32(start[second] + column)] += terms[np.uint64(corner + column + 1)]
+            step = terms[np.uint64(corner + column + 1)]
+            gains[np.uint32(start[second] + column)] += weight * step
 
 
 @compiled

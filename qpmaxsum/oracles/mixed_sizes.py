@@ -22,21 +22,27 @@ from qpmaxsum.oracles.softening import softened
 
 _GROWTH, _MOST_PASSES = 64, 40
 _NEAR_OVERFLOW = 1e280
+_MOST_PAIRS_WRITTEN_OUT = 1_000_000
 
 
 def solve_mixed_sizes(
-    oracle: Oracle, unary: FloatArray, tables: FloatArray, deadline: float = np.inf
+    oracle: Oracle,
+    unary: FloatArray,
+    tables: FloatArray,
+    deadline: float = np.inf,
+    start: IntArray | None = None,
 ) -> Answers:
     """`oracle.solve`, with bounds that hold whatever the sizes of the qualities.
 
     Raises:
         ValueError: If the oracle does not apply, or a labeling's quality overflows.
     """
-    graphs, largest = oracle.graphs, sizes.largest_size(unary, tables)
+    graphs = oracle.graphs
+    largest = max(sizes.largest_size(unary), sizes.largest_pair(graphs, tables))
     # An oracle that does not apply says so in `solve`.
     is_plain = largest <= sizes.LARGEST_ORDINARY or not oracle.accepts(tables).all()
     if is_plain:
-        answers = oracle.solve(unary, tables, deadline)
+        answers = oracle.solve(unary, tables, deadline, start)
         doubtful = largest > sizes.HARMLESS_RATIO * np.abs(answers.values)
         if not doubtful.any():
             return answers
@@ -45,7 +51,7 @@ def solve_mixed_sizes(
     else:
         answers, doubtful = Answers.blank(graphs), np.ones(graphs.n_graphs, dtype=bool)
     for graph, nodes, problem in oracle.singly(unary, tables, doubtful):
-        passes = _Passes(*problem)
+        passes = _Passes(*problem, None if start is None else start[nodes])
         if is_plain:
             passes.adopt(answers.labels[nodes], answers.upper_bounds[graph])
         passes.run(type(oracle), deadline)
@@ -66,9 +72,17 @@ class _Passes:
     `blur` is a gap so small, beside the last pass's qualities, that they may have caused it.
     """
 
-    def __init__(self, graph: Graphs, unary: FloatArray, tables: FloatArray) -> None:
+    def __init__(
+        self, graph: Graphs, unary: FloatArray, tables: FloatArray, start: IntArray | None = None
+    ) -> None:
+        # Weighted tables cannot be softened. Many ordinary ones do not need it, and stay shared.
+        if graph.is_weighted and (
+            graph.pair_start[-1] <= _MOST_PAIRS_WRITTEN_OUT
+            or sizes.largest_pair(graph, tables) > sizes.LARGEST_ORDINARY
+        ):
+            graph, tables = graph.unweighted(tables, "a weighted quality above 1e6")
         unary = strike_unsupported(graph, unary, tables)
-        self.graph, self._given = graph, (unary, tables)
+        self.graph, self._given, self._start = graph, (unary, tables), start
         self._maxima = sizes.factor_maxima(graph, unary, tables)
         self._unit = sizes.HEADROOM if sizes.largest_size(unary, tables) > _NEAR_OVERFLOW else 1.0
         self._centred = (
@@ -105,7 +119,7 @@ class _Passes:
             else:
                 break
         if self.loss < np.inf and (oracle.is_exact or self.loss - self.least_loss <= self.blur):
-            labels = exact_optimum(self.graph, *self._given)
+            labels = exact_optimum(self.graph, *self._given) if not self.graph.is_weighted else None
             if labels is not None:
                 self.labels = labels
                 self.loss = self.least_loss = self._loss_of(labels)
@@ -138,9 +152,13 @@ class _Passes:
     def _solve(self, oracle: type[Oracle], depth: float, deadline: float) -> tuple[float, bool]:
         """One pass. Returns its own gap, and whether its labeling uses a softened quality."""
         graph, soft = self.graph, softened(self.graph, *self._centred, depth)
+        if graph.is_weighted:
+            soft = soft[0], self._centred[1]
         # Where it is safe, the oracle gets the given units, to which its tolerances refer.
         unit = self._unit if depth < _NEAR_OVERFLOW / self._unit else 1.0
         answers, shown = Answers.blank(graph), (unit * soft[0], unit * soft[1])
+        if self._start is not None:
+            answers.labels, answers.has_start = self._start.copy(), True
         # A new oracle, since messages or flows from a deeper pass would bring their rounding along.
         oracle(graph).fill_bounded(*shown, np.ones(1, dtype=bool), answers, deadline)
         # A crossing within the allowance is expected here, and is no reason to drop the bound.
@@ -148,6 +166,8 @@ class _Passes:
         answers.settle(graph, *shown, source=oracle.__name__)
         value = float(answers.values[0]) / unit
         bound = value if bound == np.inf else max(bound, value)
+        if self._start is not None:
+            self._offer(self._start, 0.0, soft)
         self._offer(answers.labels, -bound, soft)
         self.marginals = answers.marginals
         terms = sizes.chosen_qualities(graph, *soft, answers.labels)

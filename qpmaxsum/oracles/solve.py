@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from qpmaxsum._arrays import IntArray, frozen
 from qpmaxsum._clock import deadline_after
@@ -45,6 +46,8 @@ def solve(
     problem: MaxSumProblem,
     oracle: str | Callable[[MaxSumProblem], Any] = "auto",
     time_limit: float | None = None,
+    *,
+    start: ArrayLike | None = None,
 ) -> Solution:
     """Find a labeling of high quality [1], and a true bound on the highest.
 
@@ -57,6 +60,7 @@ def solve(
             labels, whose bound is then the height, or to `Bounded(labels, upper_bound)`.
         time_limit: Seconds after which the best labeling and bound so far are returned.
             "tree" and "mincut" always finish.
+        start: A labeling to start from. The answer is at least as good.
 
     Raises:
         ValueError: If the oracle does not apply, or proves that no labeling is allowed.
@@ -67,11 +71,12 @@ def solve(
     if not isinstance(problem, MaxSumProblem):
         raise TypeError(f"solve takes a MaxSumProblem, not a {type(problem).__name__}")
     method, deadline = oracle_class(oracle), deadline_after(time_limit)
-    graphs, unary, tables = problem._flat
+    graphs, unary, tables = problem._stored
+    first = None if start is None else problem._start_labels(start)
     if callable(oracle):
-        answers = answer_of(oracle, problem)
+        answers = answer_of(oracle, problem, start=first)
     else:
-        answers = solve_mixed_sizes(method(graphs), unary, tables, deadline)
+        answers = solve_mixed_sizes(method(graphs), unary, tables, deadline, first)
     value, bound = float(answers.values[0]), float(answers.upper_bounds[0])
     if bound == -np.inf:
         raise ValueError(

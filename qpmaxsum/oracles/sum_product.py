@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, segment_sums
 from qpmaxsum._clock import check_deadline, in_time
 from qpmaxsum.maxsum.graphs import Graphs
-from qpmaxsum.maxsum.polytope import with_own_tables
 from qpmaxsum.oracles import sum_product_loops as loops
 from qpmaxsum.oracles.enumeration import MAX_LABELINGS, Labelings, are_small
 from qpmaxsum.oracles.tree import Tree
@@ -162,7 +161,7 @@ class SumProduct:
         )
         if single.mixture is not None:
             tables = single.mixture.mixed(tables, single.edge_table)
-            single = with_own_tables(single)
+            single = single.with_own_tables()
         every = Labelings(single)
         qualities = every.qualities(unary[own], tables)
         found.log_partitions[graph] = logsumexp(qualities)

@@ -29,7 +29,7 @@ class Tree(Oracle):
     name = "tree"
     solves_relaxation = True
     is_exact = True
-    reads_mixtures = True
+    reads_mixtures = reads_weights = True
 
     @cached_property
     def is_forest(self) -> BoolArray:

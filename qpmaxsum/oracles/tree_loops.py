@@ -3,7 +3,14 @@
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
 from qpmaxsum._compiled import compiled
 from qpmaxsum._ragged import argmax
-from qpmaxsum.maxsum.access import add_to, at_node, max_product, max_product_at, neighbour, pencil
+from qpmaxsum.maxsum.access import (
+    add_pencil,
+    add_to,
+    at_node,
+    max_product,
+    max_product_at,
+    neighbour,
+)
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 from qpmaxsum.maxsum.mixture import Mixture, mix, mixed_entry
 
@@ -67,14 +74,14 @@ def decode_forests(
                     max_product(graphs, tables, end, belief, message)
                 else:
                     mix(mixture, tables, graphs.edge_table[end >> 1], scratch[len(parent) :])
-                    max_product_at(scratch, len(parent), end, belief, message)
+                    max_product_at(scratch, len(parent), 1.0, end, belief, message)
                 add_to(parent, message)
         for node in nodes:
             end, belief = parent_end[node], at_node(graphs, beliefs, node)
             if end != ROOT:
                 given = labels[neighbour(graphs, end)]
                 if mixture is None:
-                    add_to(belief, pencil(graphs, tables, end ^ 1, given))
+                    add_pencil(graphs, tables, end ^ 1, given, belief)
                 else:
                     table = graphs.edge_table[end >> 1]
                     width = graphs.table_width[table]

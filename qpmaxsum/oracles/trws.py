@@ -23,7 +23,7 @@ class TRWS(Oracle):
     """
 
     name = "trws"
-    may_leave_gap = True
+    may_leave_gap = reads_weights = True
     max_iterations = 1000
 
     @cached_property

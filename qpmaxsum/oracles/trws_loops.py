@@ -8,7 +8,7 @@ from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
 from qpmaxsum._clock import now
 from qpmaxsum._compiled import compiled, view
 from qpmaxsum._ragged import argmax
-from qpmaxsum.maxsum.access import add_to, at_node, copy_to, max_product, neighbour, pencil
+from qpmaxsum.maxsum.access import add_pencil, add_to, at_node, copy_to, max_product, neighbour
 from qpmaxsum.maxsum.graphs import Graphs, Incidence
 
 # Python hears Ctrl-C, and reads the clock, only between calls of a compiled loop.
@@ -162,7 +162,7 @@ def _label(
     for end in ends:
         other = neighbour(graphs, end)
         if other > node:
-            add_to(settled, pencil(graphs, tables, end ^ 1, labels[other]))
+            add_pencil(graphs, tables, end ^ 1, labels[other], settled)
         else:
             add_to(score, _into(messages, end))
     add_to(score, settled)

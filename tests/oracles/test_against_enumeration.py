@@ -6,14 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qpmaxsum as qm
-from tests.problems import random_case
+from tests.problems import random_case, weighted_case
 
 pytestmark = pytest.mark.filterwarnings("ignore::qpmaxsum.OpenGapWarning")
 
 
 def cases(**structure):
     return st.builds(
-        random_case,
+        lambda make, **options: make(**options),
+        st.sampled_from([random_case, weighted_case]),
         seed=st.integers(0, 10**6),
         ties=st.booleans(),
         forbid=st.sampled_from([0.0, 0.1, 0.3]),
