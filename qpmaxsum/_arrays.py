@@ -26,6 +26,12 @@ def ranks(start: Array) -> IntArray:
     return np.arange(start[-1]) - np.repeat(start[:-1], np.diff(start))
 
 
+def segments(start: IntArray, chosen: IntArray) -> IntArray:
+    """The flat positions of the chosen segments."""
+    sizes = start[chosen + 1] - start[chosen]
+    return np.repeat(start[chosen], sizes) + ranks(offsets(sizes))
+
+
 def owner_of(start: Array, position: int | np.integer) -> tuple[int, int]:
     """The segment of one flat position, and its place there."""
     segment = int(np.searchsorted(start, position, side="right")) - 1

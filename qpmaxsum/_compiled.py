@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from time import perf_counter
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 from numba import config, njit
@@ -79,6 +81,16 @@ def compiled(function: Function) -> Function:
 def view(function: Function) -> Function:
     """A loop's helper that returns a slice. Without reference counts it has to be inlined."""
     return cast(Function, njit(inline="always")(function))
+
+
+@cache
+def interpreted(loop: Function) -> Function:
+    """The loop as plain Python, with the loops of its file that it calls. It takes any numbers."""
+    names = dict(getattr(loop, "py_func", loop).__globals__)
+    for name, value in names.items():
+        if hasattr(value, "py_func"):
+            names[name] = FunctionType(value.py_func.__code__, names)
+    return names[loop.__name__]
 
 
 def _count_trailing_zeros(bits: int) -> int:

@@ -15,6 +15,7 @@ _FORMER = {
     "qpmaxsum.constraints.examples": {"Examples": _STAND_INS},
     "qpmaxsum.constraints.rows": {"Rows": _STAND_INS},
     "qpmaxsum.constraints.working_set": {"WorkingSet": _STAND_INS},
+    "qpmaxsum.io.factors": {"FactorProblem": "qpmaxsum.maxsum.factor_problem"},
     "qpmaxsum.learning": {},
     "qpmaxsum.learning.certificate": {"Round": _STAND_INS},
     "qpmaxsum.estimators.training": {"Training": _STAND_INS},
@@ -36,7 +37,8 @@ class _Finder:
 
     def exec_module(self, module: ModuleType) -> None:
         for name, home in _FORMER[module.__name__].items():
-            setattr(module, name, getattr(import_module(home), f"Old{name.lstrip('_')}"))
+            names = vars(import_module(home))
+            setattr(module, name, names.get(f"Old{name.lstrip('_')}") or names[name])
 
 
 def install() -> None:

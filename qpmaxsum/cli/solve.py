@@ -19,7 +19,7 @@ _evidence = click.option("--evidence", type=INPUT, help="A file of observed valu
     default="auto",
     show_default=True,
     metavar="NAME",
-    help="auto, search, tree, mincut, exhaustive, trws, lp or milp.",
+    help="auto, search, tree, mincut, exhaustive, elimination, trws, lp or milp.",
 )
 @click.option(
     "--time-limit",

@@ -9,11 +9,10 @@ import numpy as np
 
 from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum._files import PathLike, format_suffix, write_text
-from qpmaxsum.io.factors import FactorProblem, Scope, pairwise_problem
 from qpmaxsum.io.tokens import Tokens
+from qpmaxsum.maxsum.factor_problem import MAX_VALUES, FactorProblem, Scope, pairwise_problem
 from qpmaxsum.maxsum.problem import MaxSumProblem
 
-MAX_VALUES = 50_000_000
 MAX_ENTRIES = 250_000_000
 # Past this size, e^q is no normal float.
 _LARGEST_EXPONENT = 708

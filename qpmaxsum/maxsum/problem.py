@@ -1,6 +1,6 @@
 """One max-sum problem."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import prod
 from typing import Any
 
@@ -108,6 +108,24 @@ class MaxSumProblem:
             pairwise,
             edge_weights=grid_weights(edge_weights, shape),
         )
+
+    @staticmethod
+    def from_factors(
+        label_counts: ArrayLike, factors: Iterable[tuple[Sequence[int], ArrayLike]]
+    ) -> "MaxSumProblem":
+        """Maximise a sum of factors of any arity.
+
+        Labelings name the variables only. Each factor of three or more variables adds a node after
+        them, as in `read_uai`. The LP, the integer program and elimination keep it whole.
+
+        Args:
+            label_counts: How many labels each variable has.
+            factors: Pairs (scope, table). The scope lists distinct variables in any order, and the
+                table of qualities has an axis for each of them.
+        """
+        from qpmaxsum.maxsum.factor_problem import checked_problem
+
+        return checked_problem(label_counts, factors)
 
     @classmethod
     def _from_flat(cls, graphs: Graphs, unary: FloatArray, tables: FloatArray) -> "MaxSumProblem":

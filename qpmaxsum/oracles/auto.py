@@ -10,7 +10,7 @@ from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.exhaustive import Exhaustive
 from qpmaxsum.oracles.lp import LP
 from qpmaxsum.oracles.mincut import MinCut
-from qpmaxsum.oracles.search import BriefSearch
+from qpmaxsum.oracles.portfolio import Portfolio
 from qpmaxsum.oracles.tree import Tree
 from qpmaxsum.oracles.trws import TRWS
 
@@ -35,7 +35,7 @@ class Auto(Oracle):
 
     @cached_property
     def _last_resort(self) -> Oracle:
-        return BriefSearch(self.graphs)
+        return Portfolio(self.graphs)
 
     @property
     def is_always_exact(self) -> BoolArray:

@@ -79,6 +79,10 @@ class Oracle(ABC):
         """Why the method does not apply to a graph that it does not accept."""
         return "it is not a problem for this method"
 
+    def refusal(self, graph: int, reason: str) -> ValueError:
+        subject = "" if self.first_sample is None else f" to sample {self.first_sample + graph}"
+        return ValueError(f"oracle {self.name!r} does not apply{subject}: {reason}")
+
     @abstractmethod
     def fill(
         self,
@@ -135,10 +139,7 @@ class Oracle(ABC):
         graphs, accepted = self.graphs, self.accepts(tables)
         if not accepted.all():
             graph = int(accepted.argmin())
-            subject = "" if self.first_sample is None else f" to sample {self.first_sample + graph}"
-            raise ValueError(
-                f"oracle {self.name!r} does not apply{subject}: {self.objection(graph, tables)}"
-            )
+            raise self.refusal(graph, self.objection(graph, tables))
         alive = np.ones(graphs.n_graphs, dtype=bool)
         if min(unary.min(), tables.min(initial=0)) == -np.inf:
             unary = strike_unsupported(graphs, unary, tables)

@@ -5,6 +5,7 @@ from typing import Any
 from qpmaxsum._checks import check_choice
 from qpmaxsum.oracles.auto import Auto
 from qpmaxsum.oracles.base import Oracle
+from qpmaxsum.oracles.elimination import Elimination
 from qpmaxsum.oracles.exhaustive import Exhaustive
 from qpmaxsum.oracles.function import FunctionOracle
 from qpmaxsum.oracles.lp import LP
@@ -15,7 +16,8 @@ from qpmaxsum.oracles.tree import Tree
 from qpmaxsum.oracles.trws import TRWS
 
 ORACLES: dict[str, type[Oracle]] = {
-    oracle.name: oracle for oracle in (Auto, Exhaustive, Tree, MinCut, TRWS, LP, MILP, Search)
+    oracle.name: oracle
+    for oracle in (Auto, Exhaustive, Tree, MinCut, TRWS, LP, MILP, Search, Elimination)
 }
 
 

@@ -6,23 +6,51 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._arrays import FloatArray, IntArray, segments
 from qpmaxsum._checks import check_count
 from qpmaxsum.maxsum import sizes
+from qpmaxsum.maxsum.factors import Factors
 from qpmaxsum.maxsum.problem import Blocks, MaxSumProblem
-from qpmaxsum.oracles import elimination
-from qpmaxsum.oracles.elimination import EXACT, MAX_EXTRA_ENTRIES, Bucket, as_decimals, eliminate
+from qpmaxsum.oracles.buckets import EXACT, Buckets, as_decimals, outcome, planning
+from qpmaxsum.oracles.elimination import TOO_WIDE, exact_buckets
 
 MAX_RANKED_LABELS = 10_000_000
 
 
 class _Detour(NamedTuple):
-    """Follow an earlier labeling up to `step`, take the label of `rank` there, then the best."""
+    """Follow an earlier labeling down to `bucket`, take `label` there, and then the best ones."""
 
     loss: Any
     earlier: int
-    step: int
-    rank: int
+    bucket: int
+    label: int
+
+
+class _Eliminated:
+    """A problem after elimination. Its `values` leave the constant `offset` out.
+
+    Large qualities would round the others away. They are added exactly if that is cheap, and else
+    each factor's maximum is taken off.
+    """
+
+    def __init__(self, problem: MaxSumProblem) -> None:
+        self.factors = factors = Factors.of(*problem._flat)
+        is_large = sizes.largest_size(factors.unary, factors.tables) > sizes.LARGEST_ORDINARY
+        exact = exact_buckets(factors) if is_large else None
+        if (buckets := exact or outcome(planning(factors))) is None:
+            raise ValueError(f"exact confidence needs a small or narrow graph: {TOO_WIDE}")
+        self.offset: float = 0
+        theta = factors.theta
+        if exact:
+            theta = as_decimals(theta)
+        elif is_large:
+            self.offset = problem.height()
+            theta = sizes.centred(theta, factors.theta_start)
+        self.buckets, self.values = buckets, outcome(buckets.eliminate(theta))
+        if self.values[-1] == -np.inf:
+            raise ValueError(
+                "the problem has no allowed labeling: each one uses a forbidden label or pair"
+            )
 
 
 def k_best(problem: MaxSumProblem, k: int) -> tuple[IntArray, FloatArray]:
@@ -41,59 +69,38 @@ def k_best(problem: MaxSumProblem, k: int) -> tuple[IntArray, FloatArray]:
             f"{MAX_RANKED_LABELS:,} labels"
         )
     with localcontext(EXACT), np.errstate(over="ignore"):
-        found = _ranked(_steps(problem)[0], k)
+        eliminated = _Eliminated(problem)
+        found = _ranked(eliminated.buckets, eliminated.values, k)
+    found = list(map(eliminated.factors.pairwise_labels, found))
     values = np.array([sizes.exact_sum(sizes.chosen_qualities(*problem._flat, y)) for y in found])
     order = np.argsort(-values, kind="stable")
     return problem._own_labels(np.array(found)[order]), values[order]
 
 
-def _steps(problem: MaxSumProblem) -> tuple[list[Bucket], Any]:
-    """The buckets in the order of decoding, and a constant that their qualities leave out.
-
-    Large qualities would round the others away. They are added exactly if that is cheap, and else
-    each factor's maximum is taken off.
-    """
-    graphs, unary, tables = problem._flat
-    offset = 0.0
-    if sizes.largest_size(unary, tables) > sizes.LARGEST_ORDINARY:
-        if order := elimination.exact_order(graphs):
-            return eliminate(graphs, as_decimals(unary), as_decimals(tables), order)[::-1], 0
-        offset = sizes.exact_sum(sizes.factor_maxima(graphs, unary, tables))
-        unary = sizes.centred(unary, graphs.label_start)
-        tables = sizes.centred(tables, graphs.table_start)
-    budget = MAX_EXTRA_ENTRIES + len(unary) + int(graphs.pair_start[-1])
-    if (order := elimination.elimination_order(graphs, budget)) is None:
-        raise ValueError(
-            "exact confidence needs a forest, or a small or narrow graph: this one's tables "
-            f"pass the limit of {MAX_EXTRA_ENTRIES:,} entries"
-        )
-    return eliminate(graphs, unary, tables, order)[::-1], offset
-
-
-def _ranked(steps: list[Bucket], k: int) -> list[IntArray]:
+def _ranked(buckets: Buckets, values: FloatArray, k: int) -> list[IntArray]:
     # Lawler's partition: each labeling is one detour away from exactly one that is no worse.
+    nodes, start = buckets.nodes, buckets.plan.label_start
+    by_bucket, counts = segments(start, nodes), np.diff(start)[nodes]
+    bucket_of = np.arange(len(nodes)).repeat(counts)
     found: list[IntArray] = []
-    queue = [_Detour(0, -1, 0, 0)]
+    queue = [_Detour(0, -1, len(nodes), 0)]
     while queue and len(found) < k:
-        detour = heapq.heappop(queue)
-        labels = found[detour.earlier].copy() if found else np.zeros(len(steps), dtype=np.int64)
-        for further in _follow(detour, steps, labels, len(found)):
-            heapq.heappush(queue, further)
+        detour, labels = heapq.heappop(queue), np.zeros(len(nodes), dtype=np.int64)
+        if found:
+            labels[:] = found[detour.earlier]
+            labels[nodes[detour.bucket]] = detour.label
+        scores = buckets.decode(values, labels, detour.bucket)
+        node = nodes[bucket_of[: counts[: detour.bucket].sum()]]
+        others, taken = by_bucket[: len(node)], start[node] + labels[node]
+        losses = scores[taken] - scores[others]
+        rivals = np.flatnonzero((others != taken) & (losses < np.inf))
+        for rival in rivals[np.argsort(losses[rivals], kind="stable")[: k - len(found) - 1]]:
+            place = int(bucket_of[rival]), int(others[rival] - start[node[rival]])
+            heapq.heappush(queue, _Detour(detour.loss + losses[rival], len(found), *place))
+        if len(queue) > 4 * k:
+            queue = heapq.nsmallest(k, queue)
         found.append(labels)
     return found
-
-
-def _follow(detour: _Detour, steps: list[Bucket], labels: IntArray, number: int) -> list[_Detour]:
-    """Complete `labels`, and list the detours from them that take one label's successor."""
-    further = []
-    for step in range(detour.step, len(steps)):
-        scores, rank = steps[step].given(labels), detour.rank if step == detour.step else 0
-        ranking = (-scores).argsort(kind="stable")
-        labels[steps[step].scope[0]] = ranking[rank]
-        if rank + 1 < len(scores) and scores[ranking[rank + 1]] > -np.inf:
-            loss = detour.loss + (scores[ranking[rank]] - scores[ranking[rank + 1]])
-            further.append(_Detour(loss, number, step, rank + 1))
-    return further
 
 
 def max_marginals(problem: MaxSumProblem) -> Blocks:
@@ -112,24 +119,14 @@ def max_marginals(problem: MaxSumProblem) -> Blocks:
 
 def _shortfalls(problem: MaxSumProblem) -> tuple[Any, list[FloatArray]]:
     """The optimum, and each node's max-marginals less the optimum."""
-    steps, optimum = _steps(problem)
-    shortfalls = {}
-    # For each waiting bucket, what the rest of the graph adds, less the best that there is.
-    outside: dict[int, FloatArray] = {}
-    for bucket in steps:
-        node, belief = bucket.scope[0], bucket.total()
-        if node in outside:
-            belief = belief + outside.pop(node)
-        else:
-            optimum, belief = optimum + belief.max(), belief - belief.max()
-        shortfalls[node] = belief.reshape(len(belief), -1).max(axis=1)
-        for child, (scope, message) in zip(
-            bucket.children[::-1], bucket.factors[::-1], strict=False
-        ):
-            others = tuple(axis for axis, t in enumerate(bucket.scope) if t not in scope)
-            outside[child] = belief.max(axis=others) - np.where(message > -np.inf, message, 0)
-    own = problem._own_labels(np.arange(problem.n_nodes))
-    return optimum, [shortfalls[node] for node in range(len(own))]
+    eliminated = _Eliminated(problem)
+    shortfalls = outcome(eliminated.buckets.marginals(eliminated.values))
+    n_variables = len(problem._own_labels(np.arange(problem.n_nodes)))
+    factors, start = eliminated.factors, eliminated.factors.theta_start
+    # A plain problem may hold a factor's node too. Its labels are the factor's entries.
+    blocks = np.flatnonzero(np.append(factors.counts, factors.arities > 2))[:n_variables]
+    optimum = eliminated.values[-1] + eliminated.offset
+    return optimum, [shortfalls[start[block] : start[block + 1]] for block in blocks]
 
 
 def margins(problem: MaxSumProblem) -> FloatArray:

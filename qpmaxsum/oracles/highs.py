@@ -1,34 +1,61 @@
 """The local polytope as a HiGHS model, for the oracles that solve it again and again.
 
-It is `formulations.lp_relaxation` without cvxpy's compilation. Tests hold the two equal.
+It is `formulations.lp_relaxation` without cvxpy's compilation, and with factors of any arity whole.
+Tests hold the two equal.
 """
 
 import highspy
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._arrays import FloatArray, IntArray, offsets, owners, segments
 from qpmaxsum._clock import now
 from qpmaxsum.maxsum import polytope
+from qpmaxsum.maxsum.factors import Factors
 from qpmaxsum.maxsum.graphs import Graphs
 
 # HiGHS's tolerances are absolute. With the largest cost at this size they fall below our own.
 COST_SCALE = 1e5
 
 
-def variable_counts(graphs: Graphs) -> IntArray:
+def graphs_of(graphs: Graphs, factors: Factors) -> IntArray:
+    """The graph of each node, then of each factor."""
+    by_node = owners(graphs.node_start)[: factors.n_nodes]
+    return np.append(by_node, by_node[factors.scopes[factors.scope_start[:-1]]])
+
+
+def variable_counts(graphs: Graphs, tables: FloatArray) -> IntArray:
     """The size of each graph's LP."""
-    labels = np.diff(graphs.label_start[graphs.node_start])
-    return labels + np.diff(graphs.pair_start[graphs.edge_start])
+    factors = Factors.of(graphs, np.empty(graphs.label_start[-1]), tables)
+    return np.bincount(graphs_of(graphs, factors), np.diff(factors.theta_start)).astype(np.int64)
+
+
+def pairwise_marginals(
+    graphs: Graphs, tables: FloatArray, factors: Factors, marginals: FloatArray
+) -> FloatArray | None:
+    """The factors' marginals, laid out like the pairwise form's θ. None if that is too large."""
+    if factors.n_nodes == graphs.n_nodes:
+        return marginals
+    if graphs.pair_start[-1] > polytope.MAX_PAIRS // 10:
+        return None
+    n_pairs = int((factors.arities == 2).sum())
+    variables, pairs, wide = np.split(
+        marginals, factors.theta_start[[factors.n_nodes, factors.n_nodes + n_pairs]]
+    )
+    nodes, (ends, factor_nodes) = np.append(variables, wide), graphs.edges[n_pairs:].T
+    entries = segments(graphs.label_start, factor_nodes.repeat(graphs.label_counts[ends]))
+    agree = tables[segments(graphs.table_start, graphs.edge_table[n_pairs:])] == 0
+    return np.concatenate([nodes, pairs, nodes[entries] * agree])
 
 
 class LocalPolytope:
     """Each node's β sums to one (the first rows), and −Rᵀβ = 0 (whose multipliers are φ)."""
 
-    def __init__(self, graphs: Graphs) -> None:
-        self.graphs = graphs
-        self.transformation = polytope.transformation_matrix(graphs)
-        normalisation = polytope.factor_matrix(graphs)[: graphs.n_nodes]
+    def __init__(self, factors: Factors) -> None:
+        self.n_nodes, self._n_labels = factors.n_nodes, len(factors.unary)
+        self.transformation = factors.transformation()
+        labels = np.ones(self._n_labels), np.arange(self._n_labels), offsets(factors.counts)
+        normalisation = sparse.csr_array(labels, (self.n_nodes, self.transformation.shape[0]))
         self._matrix = sparse.vstack([normalisation, -self.transformation.T], format="csc")
 
     def maximise(self, costs: FloatArray, deadline: float, integer: bool = False) -> highspy.Highs:
@@ -36,9 +63,9 @@ class LocalPolytope:
         matrix = self._matrix
         n_rows, n_columns = matrix.shape
         allowed = costs > -np.inf
-        right_side = (np.arange(n_rows) < self.graphs.n_nodes).astype(float)
-        # Whole node marginals force whole pair marginals.
-        is_integer = integer & (np.arange(n_columns) < self.graphs.label_start[-1])
+        right_side = (np.arange(n_rows) < self.n_nodes).astype(float)
+        # Whole node marginals force whole factor marginals.
+        is_integer = integer & (np.arange(n_columns) < self._n_labels)
         highs = highspy.Highs()
         highs.setOptionValue("output_flag", False)
         highs.setOptionValue("time_limit", max(deadline - now(), 0.0))

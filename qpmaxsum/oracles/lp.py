@@ -1,6 +1,5 @@
 """The LP relaxation [3], solved by HiGHS and rounded."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,16 @@ from qpmaxsum._arrays import (
     segment_argmax,
     segment_maxima,
 )
-from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.answers import Answers, magnitudes
+from qpmaxsum.maxsum.factors import Factors
 from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.highs import (
     COST_SCALE,
     LocalPolytope,
+    graphs_of,
     is_infeasible,
     is_solved,
+    pairwise_marginals,
     variable_counts,
 )
 from qpmaxsum.oracles.local_search import climb
@@ -37,16 +38,13 @@ class LP(Oracle):
     name = "lp"
     solves_relaxation = may_leave_gap = True
     _basis: Any = None
-
-    @cached_property
-    def _polytope(self) -> LocalPolytope:
-        return LocalPolytope(self.graphs)
+    _polytope: LocalPolytope | None = None
 
     def accepts(self, tables: FloatArray) -> BoolArray:
-        return variable_counts(self.graphs) <= MAX_VARIABLES
+        return variable_counts(self.graphs, tables) <= MAX_VARIABLES
 
     def objection(self, graph: int, tables: FloatArray) -> str:
-        size = variable_counts(self.graphs)[graph]
+        size = variable_counts(self.graphs, tables)[graph]
         return f"its LP has {size:,} variables, and the limit is {MAX_VARIABLES:,}"
 
     def fill(
@@ -57,10 +55,11 @@ class LP(Oracle):
         answers: Answers,
         deadline: float,
     ) -> None:
-        graphs = self.graphs
-        theta, start = polytope.flat_qualities(graphs, unary, tables), polytope.factor_start(graphs)
-        factor_graph = polytope.factor_graphs(graphs)
-        entry_graph = np.repeat(factor_graph, np.diff(start))
+        graphs, factors = self.graphs, Factors.of(self.graphs, unary, tables)
+        if self._polytope is None or self._polytope.n_nodes != factors.n_nodes:
+            self._polytope, self._basis = LocalPolytope(factors), None
+        theta, start, factor_graph = factors.theta, factors.theta_start, graphs_of(graphs, factors)
+        entry_graph, n_labels = np.repeat(factor_graph, np.diff(start)), len(factors.unary)
         largest = np.zeros(graphs.n_graphs)
         np.maximum.at(largest, factor_graph, segment_maxima(magnitudes(theta), start))
         unit = (np.where(largest > 0, largest, 1.0) / COST_SCALE)[entry_graph]
@@ -74,29 +73,22 @@ class LP(Oracle):
             return
         solution = highs.getSolution()
         if solution.dual_valid:
-            potentials = -np.nan_to_num(solution.row_dual)[graphs.n_nodes :]
+            potentials = -np.nan_to_num(solution.row_dual)[factors.n_nodes :]
             moved = theta + unit * (self._polytope.transformation @ potentials)
         else:
             moved = theta
         heights = [np.bincount(factor_graph, segment_maxima(q, start)) for q in (theta, moved)]
         answers.upper_bounds[chosen] = np.minimum(*heights)[chosen]
 
-        candidates = [segment_argmax(moved[: len(unary)], graphs.label_start)]
+        candidates = [segment_argmax(moved[:n_labels], factors.label_start)]
         if is_solved(highs):
             self._basis = highs.getBasis()
             marginals = np.clip(solution.col_value, 0, 1)
-            answers.marginals = np.where(chosen[entry_graph], marginals, np.nan)
-            candidates = self._roundings(marginals[: len(unary)])
+            known = np.where(chosen[entry_graph], marginals, np.nan)
+            answers.marginals = pairwise_marginals(graphs, tables, factors, known)
+            candidates = _roundings(marginals[:n_labels], factors.label_start)
+        candidates = list(map(factors.pairwise_labels, candidates))
         self._keep_best(candidates, unary, tables, chosen, answers.labels)
-
-    def _roundings(self, marginals: FloatArray) -> list[IntArray]:
-        """Each node's likeliest label, and its median, which is optimal if g is supermodular."""
-        start = self.graphs.label_start
-        cumulative = np.cumsum(marginals)
-        cumulative -= np.repeat((cumulative - marginals)[start[:-1]], np.diff(start))
-        # Just off one half, where the common fractional vertices would tie.
-        median = segment_argmax(cumulative > 0.4987, start)
-        return [segment_argmax(marginals, start), median]
 
     def _keep_best(
         self,
@@ -113,3 +105,12 @@ class LP(Oracle):
             values = graphs.qualities(unary, tables, candidate)
             better = np.repeat(chosen & (values >= best), np.diff(graphs.node_start))
             labels[better], best = candidate[better], np.maximum(best, values)
+
+
+def _roundings(marginals: FloatArray, start: IntArray) -> list[IntArray]:
+    """Each node's likeliest label, and its median, which is optimal if g is supermodular."""
+    cumulative = np.cumsum(marginals)
+    cumulative -= np.repeat((cumulative - marginals)[start[:-1]], np.diff(start))
+    # Just off one half, where the common fractional vertices would tie.
+    median = segment_argmax(cumulative > 0.4987, start)
+    return [segment_argmax(marginals, start), median]

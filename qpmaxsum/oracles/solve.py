@@ -48,19 +48,23 @@ def solve(
     time_limit: float | None = None,
     *,
     start: ArrayLike | None = None,
+    constraints: Callable[[Any], Any] | None = None,
 ) -> Solution:
     """Find a labeling of high quality [1], and a true bound on the highest.
 
     Args:
         problem: The problem to solve.
-        oracle: "exhaustive", "tree" and "mincut" are exact where they apply, and "search" and
-            "milp" are exact given time. "trws" and "lp" give a bound on any problem. "auto" takes
-            the cheapest exact one that applies. Failing that, it searches until `time_limit`, or
-            for about a second if there is none. Or your own function from the problem to its
+        oracle: "exhaustive", "tree", "mincut" and "elimination" are exact where they apply, and
+            "search" and "milp" are exact given time. "trws" and "lp" give a bound on any problem.
+            "auto" runs those that suit the problem in turns, until a proof or `time_limit`, or for
+            a few seconds' work if there is none. Or your own function from the problem to its
             labels, whose bound is then the height, or to `Bounded(labels, upper_bound)`.
         time_limit: Seconds after which the best labeling and bound so far are returned.
             "tree" and "mincut" always finish.
         start: A labeling to start from. The answer is at least as good.
+        constraints: A function from β, the (n, K) cvxpy variable of the labels' indicators, to a
+            list of linear constraints on it. A labeling that breaks one counts as forbidden. The
+            integer program imposes them, so `oracle` must be "auto" or "milp".
 
     Raises:
         ValueError: If the oracle does not apply, or proves that no labeling is allowed.
@@ -73,7 +77,14 @@ def solve(
     method, deadline = oracle_class(oracle), deadline_after(time_limit)
     graphs, unary, tables = problem._stored
     first = None if start is None else problem._start_labels(start)
-    if callable(oracle):
+    if constraints is not None:
+        if oracle not in ("auto", "milp"):
+            raise ValueError(f"oracle {method.name!r} takes no constraints: use 'auto' or 'milp'")
+        # cvxpy takes a second to load.
+        from qpmaxsum.oracles.constrained import solve_constrained
+
+        answers = solve_constrained(problem, constraints, deadline, first)
+    elif callable(oracle):
         answers = answer_of(oracle, problem, start=first)
     else:
         answers = solve_mixed_sizes(method(graphs), unary, tables, deadline, first)
@@ -81,6 +92,7 @@ def solve(
     if bound == -np.inf:
         raise ValueError(
             "the problem has no allowed labeling: each one uses a forbidden label or pair"
+            + ", or breaks a constraint" * (constraints is not None)
         )
     is_optimal = bool(answers.are_optimal(graphs, unary, tables)[0])
     if not is_optimal:

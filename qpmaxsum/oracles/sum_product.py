@@ -1,19 +1,21 @@
-"""Marginals under p(y) ∝ exp F(y): by message passing on forests, and by enumeration elsewhere."""
+"""Marginals under p(y) ∝ exp F(y): by message passing on forests, and by elimination elsewhere."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
-from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, segment_sums
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, segment_sums, segments
 from qpmaxsum._clock import check_deadline, in_time
+from qpmaxsum.maxsum.factors import Factors
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.oracles import sum_product_loops as loops
-from qpmaxsum.oracles.enumeration import MAX_LABELINGS, Labelings, are_small
+from qpmaxsum.oracles.buckets import Buckets, outcome, planning
 from qpmaxsum.oracles.tree import Tree
 
+# Training eliminates each graph hundreds of times, so its buckets may have only this many entries.
+MAX_SUMMED_ENTRIES = 2**26
 # Probabilities are far quicker than their logarithms. They lose nothing to underflow as long as
 # all of a node's edges together cannot favour a label by more than this.
 _SAFE_LOG_RATIO = 600
@@ -53,7 +55,22 @@ class _Written:
 
 
 def can_sum(graphs: Graphs) -> BoolArray:
-    return Tree(graphs).is_forest | are_small(graphs)
+    is_in_reach = Tree(graphs).is_forest.copy()
+    for graph, buckets in _planned(graphs, ~is_in_reach):
+        is_in_reach[graph] = buckets is not None
+    return is_in_reach
+
+
+def _planned(graphs: Graphs, chosen: BoolArray) -> Iterator[tuple[int, Buckets | None]]:
+    """Each chosen graph's elimination, if it has one. Equal graphs share theirs."""
+    known: dict[tuple[bytes, ...], Buckets | None] = {}
+    for graph in np.flatnonzero(chosen).tolist():
+        single, nothing = graphs.single(graph), np.empty(0)
+        pairs = np.full(len(single.edges), 2), single.edges.ravel()
+        factors = Factors.listed(single.label_counts, nothing, *pairs, nothing)
+        if factors.structure not in known:
+            known[factors.structure] = outcome(planning(factors, MAX_SUMMED_ENTRIES))
+        yield graph, known[factors.structure]
 
 
 class SumProduct:
@@ -61,13 +78,14 @@ class SumProduct:
 
     def __init__(self, graphs: Graphs, first_sample: int = 0) -> None:
         self.graphs, self._tree = graphs, Tree(graphs)
-        self._loopy = np.flatnonzero(~self._tree.is_forest).tolist()
-        out_of_reach = ~self._tree.is_forest & ~are_small(graphs)
-        if out_of_reach.any():
-            raise ValueError(
-                f"sample {first_sample + out_of_reach.argmax()} has a cycle and more than "
-                f"{MAX_LABELINGS:,} labelings, so its marginals are out of reach: use MaxSumSVM"
-            )
+        self._loopy: dict[int, Buckets] = {}
+        for graph, buckets in _planned(graphs, ~self._tree.is_forest):
+            if buckets is None:
+                raise ValueError(
+                    f"sample {first_sample + graph} has a cycle, and is too wide for marginals: "
+                    f"its buckets need over {MAX_SUMMED_ENTRIES:,} entries. Use MaxSumSVM"
+                )
+            self._loopy[graph] = buckets
         self._most_edges = np.diff(self._tree.incidence.start).max()
         in_forest = np.repeat(self._tree.is_forest, np.diff(graphs.node_start))
         order, self._parent_end = self._tree._rooted
@@ -128,7 +146,7 @@ class SumProduct:
         log_partitions += segment_sums(edge_tops, graphs.edge_start)
         found = Marginals(log_partitions, beliefs.ravel(), sums)
         for graph in in_time(self._loopy, deadline):
-            self._enumerate(graph, unary, tables, found)
+            self._eliminate(graph, unary, tables, found, deadline)
         return found
 
     def _down(
@@ -151,21 +169,21 @@ class SumProduct:
         else:
             self.graphs.mixture.add_to_shared(pairs, self.graphs.edge_table[edges], sums)
 
-    def _enumerate(
-        self, graph: int, unary: FloatArray, tables: FloatArray, found: Marginals
+    def _eliminate(
+        self, graph: int, unary: FloatArray, tables: FloatArray, found: Marginals, deadline: float
     ) -> None:
-        own = slice(*self.graphs.label_start[self.graphs.node_start[graph : graph + 2]])
-        single, edges = (
-            self.graphs.single(graph),
-            np.arange(*self.graphs.edge_start[graph : graph + 2]),
-        )
-        if single.mixture is not None:
-            tables = single.mixture.mixed(tables, single.edge_table)
-            single = single.with_own_tables()
-        every = Labelings(single)
-        qualities = every.qualities(unary[own], tables)
-        found.log_partitions[graph] = logsumexp(qualities)
-        chances = np.exp(qualities - found.log_partitions[graph])
-        found.nodes[own] = np.bincount(every.nodes.ravel(), np.tile(chances, len(every.nodes)))
-        pairs = np.bincount(every.pairs.ravel(), np.tile(chances, len(every.pairs)), len(tables))
-        self._add_pairs(pairs.astype(float), edges, found.tables)
+        graphs, buckets = self.graphs, self._loopy[graph]
+        own = slice(*graphs.label_start[graphs.node_start[graph : graph + 2]])
+        used = graphs.edge_table[slice(*graphs.edge_start[graph : graph + 2])]
+        if graphs.mixture is None:
+            pairs = tables[entries := segments(graphs.table_start, used)]
+        else:
+            pairs = graphs.mixture.mixed(tables, used)
+        values = outcome(buckets.eliminate(np.append(unary[own], pairs), is_sum=True), deadline)
+        marginals = outcome(buckets.marginals(values, is_sum=True), deadline)
+        n_labels, found.log_partitions[graph] = own.stop - own.start, values[-1]
+        found.nodes[own], pairs = marginals[:n_labels], marginals[n_labels : n_labels + len(pairs)]
+        if graphs.mixture is None:
+            np.add.at(found.tables, entries, pairs)
+        else:
+            graphs.mixture.add_to_shared(pairs, used, found.tables)

@@ -115,6 +115,6 @@ def test_the_joint_loss_is_a_hidden_markov_model(tmp_path):
 
 def test_refusals():
     with pytest.raises(ValueError, match="sample 0 has a cycle"):
-        qm.MaxSumCRF().fit([qm.Sample.grid(np.eye(5))], [np.eye(5)])
+        qm.MaxSumCRF().fit([qm.Sample.grid(np.eye(40))], [np.eye(40)])
     with pytest.raises(ValueError, match="use loss='softmax_margin'"):
         qm.MaxSumCRF(cost=1 - np.eye(3)).fit(*tiny_data(0))

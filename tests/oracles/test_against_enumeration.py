@@ -37,7 +37,7 @@ def assert_exact(case, oracle):
     assert solution.is_optimal
 
 
-@pytest.mark.parametrize("oracle", ["exhaustive", "milp", "search", "auto"])
+@pytest.mark.parametrize("oracle", ["exhaustive", "elimination", "milp", "search", "auto"])
 @settings(max_examples=150)
 @given(case=cases())
 def test_exact_on_any_graph(oracle, case):

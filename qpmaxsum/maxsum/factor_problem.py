@@ -1,18 +1,20 @@
 """Factors of any arity, turned into a pairwise problem with the same qualities."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
+from operator import index
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qpmaxsum._arrays import FloatArray, IntArray, offsets
-from qpmaxsum.maxsum.graphs import Graphs, as_edges
+from qpmaxsum._arrays import FloatArray, IntArray, offsets, unmasked
+from qpmaxsum.maxsum.factors import Factors
 from qpmaxsum.maxsum.problem import MaxSumProblem
 
 Scope = tuple[int, ...]
 
-MAX_TIE_ENTRIES = 200_000_000
+MAX_VALUES = 50_000_000
 
 
 class FactorProblem(MaxSumProblem):
@@ -49,6 +51,44 @@ class FactorProblem(MaxSumProblem):
         return full
 
 
+def checked_problem(
+    label_counts: ArrayLike, factors: Iterable[tuple[Sequence[int], ArrayLike]]
+) -> FactorProblem:
+    """`MaxSumProblem.from_factors`."""
+    counts = unmasked(label_counts, "label_counts")
+    if counts.ndim != 1 or not counts.size or counts.dtype.kind not in "iu" or counts.min() < 1:
+        raise ValueError("label_counts must list a positive whole number for each variable")
+    if (n_values := counts.sum(dtype=float)) > MAX_VALUES:
+        raise ValueError(
+            f"the variables have {n_values:,.0f} labels, and the limit is {MAX_VALUES:,}"
+        )
+    sizes = counts.tolist()
+    checked = [_checked_factor(f"factor {at}", each, sizes) for at, each in enumerate(factors)]
+    try:
+        with np.errstate(over="raise"):
+            return pairwise_problem(counts.astype(np.int64), checked, {})
+    except FloatingPointError:
+        raise ValueError("the factors' qualities add up to more than a float holds") from None
+
+
+def _checked_factor(name: str, factor: Any, sizes: list[int]) -> tuple[Scope, FloatArray]:
+    try:
+        given, table = factor
+        scope = tuple(map(index, given))
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be (scope, table), with a list of variables first") from None
+    if not all(0 <= variable < len(sizes) for variable in scope):
+        raise ValueError(f"{name} has the scope {scope}; variables are 0 to {len(sizes) - 1}")
+    if len(set(scope)) < len(scope):
+        raise ValueError(f"{name} names a variable twice: {scope}")
+    table = np.asarray(unmasked(table, f"{name}'s table"), dtype=float)
+    if table.shape != (shape := tuple(sizes[variable] for variable in scope)):
+        raise ValueError(f"{name} needs a table of shape {shape}, not {table.shape}")
+    if not (table < np.inf).all():
+        raise ValueError(f"{name} holds NaN or +inf; qualities must be finite, or -inf to forbid")
+    return scope, table.ravel()
+
+
 def pairwise_problem(
     counts: IntArray, factors: Iterable[tuple[Scope, FloatArray]], observed: Mapping[int, int]
 ) -> FactorProblem:
@@ -69,30 +109,15 @@ def pairwise_problem(
             node = scope[0] if scope else 0
             unary[label_start[node] : label_start[node + 1]] += table
 
-    edges = [scope for scope in merged if len(scope) == 2]
-    tables, edge_table = [merged[scope] for scope in edges], list(range(len(edges)))
-    first_tie = {}
-    for shape in _checked_shapes([merged[scope].shape for scope in wide]):
-        first_tie[shape] = len(tables)
-        tables += _ties(shape)
-    for node, scope in enumerate(wide, len(counts)):
-        edges += [(variable, node) for variable in scope]
-        edge_table += [first_tie[merged[scope].shape] + axis for axis in range(len(scope))]
-
-    graphs = Graphs(
-        node_start=np.array([0, len(counts) + len(wide)]),
-        edge_start=np.array([0, len(edges)]),
-        edges=as_edges(edges),
-        label_start=offsets(sizes + [merged[scope].size for scope in wide]),
-        edge_table=np.array(edge_table, dtype=np.int64),
-        table_start=offsets([table.size for table in tables]),
-        table_width=np.array([table.shape[1] for table in tables], dtype=np.int64),
+    scopes = [scope for scope in merged if len(scope) > 1]
+    listed = Factors.listed(
+        counts,
+        unary,
+        np.array(list(map(len, scopes)), dtype=np.int64),
+        np.array([variable for scope in scopes for variable in scope], dtype=np.int64),
+        np.concatenate([np.empty(0), *(merged[scope].ravel() for scope in scopes)]),
     )
-    problem = FactorProblem._from_flat(
-        graphs,
-        np.concatenate([unary, *(merged[scope].ravel() for scope in wide)]),
-        np.concatenate([np.empty(0), *(table.ravel() for table in tables)]),
-    )
+    problem = FactorProblem._from_flat(*listed.pairwise())
     assert isinstance(problem, FactorProblem)
     problem._wide_scopes = wide
     return problem
@@ -120,22 +145,3 @@ def _absorb_pairs(merged: dict[Scope, FloatArray], wide: list[Scope]) -> None:
             if pair in merged:
                 others = [axis for axis, variable in enumerate(scope) if variable not in pair]
                 merged[scope] = merged[scope] + np.expand_dims(merged.pop(pair), others)
-
-
-def _checked_shapes(shapes: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
-    distinct = list(dict.fromkeys(shapes))
-    entries = sum(int(np.prod(shape)) * sum(shape) for shape in distinct)
-    if entries > MAX_TIE_ENTRIES:
-        raise ValueError(
-            f"its factors of three or more variables need {entries:,} pairwise entries, "
-            f"and the limit is {MAX_TIE_ENTRIES:,}"
-        )
-    return distinct
-
-
-def _ties(shape: tuple[int, ...]) -> list[FloatArray]:
-    """For each axis, the table [value, entry] that allows only entries with that value."""
-    return [
-        np.where(np.arange(size)[:, None] == values.ravel(), 0.0, -np.inf)
-        for size, values in zip(shape, np.indices(shape), strict=True)
-    ]

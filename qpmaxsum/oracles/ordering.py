@@ -1,0 +1,225 @@
+"""Orders of elimination: greedy by least fill, or in a sweep across the graph."""
+
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, owners
+from qpmaxsum._compiled import compiled
+from qpmaxsum.maxsum.factors import Factors
+
+_STEPS_PER_CALL = 20_000
+_WORK_PER_EDGE, _OVERHEAD = 400, 100_000
+
+
+class Order(NamedTuple):
+    """Bucket b has the nodes `scopes[start[b]:start[b + 1]]`, and eliminates the first of them.
+
+    `entries` sums the sizes of the buckets' tables.
+    """
+
+    start: IntArray
+    scopes: IntArray
+    entries: float
+
+
+class _Graph(NamedTuple):
+    """A graph that loses nodes and gains edges, with each node's fill kept up to date.
+
+    A node weighs the logarithm of its label count. `degrees` sums the neighbours' weights, and
+    `fills` the products of the weights of neighbours that are not adjacent. `first` and `links`
+    are linked lists of (neighbour, next), and `keys` is a hash set of the edges. `winners` is a
+    tournament of the `scores`, whose last entry stands for no node. `used` counts links, and the
+    `stale` nodes whose scores lag behind.
+    """
+
+    counts: IntArray
+    weights: IntArray
+    degrees: IntArray
+    fills: IntArray
+    first: IntArray
+    links: IntArray
+    keys: IntArray
+    is_gone: BoolArray
+    scores: FloatArray
+    winners: IntArray
+    stale: IntArray
+    is_stale: BoolArray
+    used: IntArray
+    scratch: IntArray
+
+
+class Orders:
+    """Attempt 0 takes the least fill, 1 sweeps, which suits grids, and later ones add noise."""
+
+    def __init__(self, factors: Factors) -> None:
+        self._counts, self._adjacency = factors.counts, factors.adjacency()
+        ends = owners(self._adjacency.indptr), self._adjacency.indices
+        self._edges = np.column_stack(ends)[ends[0] < ends[1]]
+        self._capacity = 3 * len(self._edges) + 8 * min(len(self._counts), 1000)
+
+    def attempt(self, number: int, most_entries: float) -> Generator[float, None, Order | None]:
+        """Yields its work. Gives up once the buckets have more than `most_entries`."""
+        counts, edges, n_nodes = self._counts, self._edges, len(self._counts)
+        # A graph of width w has fewer than w edges for each node.
+        if len(edges) > n_nodes * np.log2(max(most_entries, 1)):
+            return None
+        noise = np.random.default_rng(number).random((2, n_nodes)) * (number > 1)
+        greed, bias = 1 + 0.3 * noise[0], 30 * noise[1]
+        if number == 1:
+            greed[:] = 0
+            bias[reverse_cuthill_mckee(sparse.csr_matrix(self._adjacency), True)] = np.arange(
+                n_nodes
+            )
+        while True:
+            graph = _empty_graph(counts, self._capacity)
+            for first in range(0, len(edges), 10 * _STEPS_PER_CALL):
+                _join_all(graph, some := edges[first : first + 10 * _STEPS_PER_CALL])
+                yield _WORK_PER_EDGE * len(some)
+            start = np.zeros(n_nodes + 1, dtype=np.int64)
+            scopes = np.empty(self._capacity + n_nodes, dtype=np.int64)
+            done, entries, is_full = 0, 0.0, False
+            while done < n_nodes and entries <= most_entries and not is_full:
+                stop, links = min(done + _STEPS_PER_CALL, n_nodes), graph.used[0]
+                state = start, scopes, done, stop, entries, float(most_entries)
+                done, entries = _eliminate(graph, greed, bias, *state)
+                is_full = done < stop and entries <= most_entries
+                yield _WORK_PER_EDGE * (graph.used[0] - links + _STEPS_PER_CALL // 20) + _OVERHEAD
+            if not is_full:
+                return Order(start, scopes[: start[-1]], entries) if done == n_nodes else None
+            self._capacity *= 3
+
+
+def _empty_graph(counts: IntArray, capacity: int) -> _Graph:
+    n_nodes = len(counts)
+    degrees, fills, scratch = np.zeros((3, n_nodes), dtype=np.int64)
+    return _Graph(
+        counts=counts,
+        weights=np.round(4 * np.log2(counts)).astype(np.int64),
+        degrees=degrees,
+        fills=fills,
+        first=np.full(n_nodes, -1),
+        links=np.empty((2 * capacity, 2), dtype=np.int64),
+        keys=np.zeros(2 ** (capacity.bit_length() + 1), dtype=np.int64),
+        is_gone=np.zeros(n_nodes, dtype=bool),
+        scores=np.full(n_nodes + 1, np.inf),
+        winners=np.append(np.full(n_nodes, n_nodes), np.arange(n_nodes)),
+        stale=np.arange(n_nodes),
+        is_stale=np.ones(n_nodes, dtype=bool),
+        used=np.array([0, n_nodes]),
+        scratch=scratch,
+    )
+
+
+@compiled
+def _eliminate(
+    graph: _Graph,
+    greed: FloatArray,
+    bias: FloatArray,
+    start: IntArray,
+    scopes: IntArray,
+    done: int,
+    stop: int,
+    entries: float,
+    most_entries: float,
+) -> tuple[int, float]:
+    """Take nodes of least greed · fill + bias. Ends early without room, or past `most_entries`."""
+    weights, degrees = graph.weights, graph.degrees
+    for bucket in range(done, stop):
+        _rescore(graph, greed, bias)
+        node = scopes[start[bucket]] = graph.winners[1]
+        around = scopes[start[bucket] + 1 :]
+        around, size = around[: _neighbours(graph, node, around)], float(graph.counts[node])
+        for other in around:
+            size = min(size * graph.counts[other], 1e200)
+        if entries + size > most_entries:
+            return bucket, entries + size
+        if graph.used[0] + len(around) ** 2 > len(graph.links):
+            return bucket, entries
+        for index in range(len(around)):
+            for other in around[:index]:
+                if graph.keys[_place(graph, around[index], other)] == 0:
+                    _join(graph, around[index], other)
+        for other in around:
+            strangers = degrees[other] - weights[node] - (degrees[node] - weights[other])
+            graph.fills[other] -= weights[node] * strangers
+            degrees[other] -= weights[node]
+            _touch(graph, other)
+        graph.is_gone[node] = True
+        _touch(graph, node)
+        start[bucket + 1], entries = start[bucket] + 1 + len(around), entries + size
+    return stop, entries
+
+
+@compiled
+def _join_all(graph: _Graph, edges: IntArray) -> None:
+    for edge in range(len(edges)):
+        _join(graph, edges[edge, 0], edges[edge, 1])
+
+
+@compiled
+def _join(graph: _Graph, a: int, b: int) -> None:
+    weights, common = graph.weights, 0
+    if graph.degrees[a] > graph.degrees[b]:
+        a, b = b, a
+    for other in graph.scratch[: _neighbours(graph, a, graph.scratch)]:
+        if graph.keys[_place(graph, other, b)]:
+            common += weights[other]
+            graph.fills[other] -= weights[a] * weights[b]
+            _touch(graph, other)
+    graph.keys[_place(graph, a, b)] = min(a, b) * len(weights) + max(a, b)
+    for _ in range(2):
+        graph.fills[a] += weights[b] * (graph.degrees[a] - common)
+        graph.degrees[a] += weights[b]
+        link = graph.used[0]
+        graph.links[link, 0], graph.links[link, 1] = b, graph.first[a]
+        graph.first[a], graph.used[0], a, b = link, link + 1, b, a
+
+
+@compiled
+def _place(graph: _Graph, a: int, b: int) -> int:
+    """Where the edge's key is, or else the empty place for it."""
+    key, mask = min(a, b) * len(graph.weights) + max(a, b), len(graph.keys) - 1
+    place = (min(a, b) * 73856093 ^ max(a, b) * 19349663) >> 3 & mask
+    while graph.keys[place] != key and graph.keys[place] != 0:
+        place = (place + 1) & mask
+    return place
+
+
+@compiled
+def _neighbours(graph: _Graph, node: int, found: IntArray) -> int:
+    """List the neighbours that are left, and unlink the others. Returns how many there are."""
+    size, link, previous = 0, graph.first[node], -1
+    while link >= 0:
+        other, following = graph.links[link, 0], graph.links[link, 1]
+        if not graph.is_gone[other]:
+            found[size], size, previous = other, size + 1, link
+        elif previous < 0:
+            graph.first[node] = following
+        else:
+            graph.links[previous, 1] = following
+        link = following
+    return size
+
+
+@compiled
+def _touch(graph: _Graph, node: int) -> None:
+    if not graph.is_stale[node]:
+        graph.is_stale[node], graph.stale[graph.used[1]] = True, node
+        graph.used[1] += 1
+
+
+@compiled
+def _rescore(graph: _Graph, greed: FloatArray, bias: FloatArray) -> None:
+    scores, winners = graph.scores, graph.winners
+    for node in graph.stale[: graph.used[1]]:
+        score = greed[node] * (graph.fills[node] + graph.degrees[node] / 64) + bias[node]
+        scores[node], graph.is_stale[node] = np.inf if graph.is_gone[node] else score, False
+        match = (len(greed) + node) >> 1
+        while match:
+            left, right = winners[2 * match], winners[2 * match + 1]
+            winners[match], match = left if scores[left] <= scores[right] else right, match >> 1
+    graph.used[1] = 0

@@ -1,0 +1,167 @@
+"""Exact methods and heuristics in turns, on one incumbent and one bound, until a proof."""
+
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+
+from qpmaxsum._arrays import BoolArray, FloatArray
+from qpmaxsum._clock import now
+from qpmaxsum.maxsum.answers import Answers
+from qpmaxsum.maxsum.consistency import strike_unsupported
+from qpmaxsum.maxsum.factors import MAX_TIE_ENTRIES, Factors
+from qpmaxsum.oracles import finishing, milp
+from qpmaxsum.oracles.base import Oracle
+from qpmaxsum.oracles.buckets import planning
+from qpmaxsum.oracles.incumbent import Incumbent
+from qpmaxsum.oracles.neighbourhoods import neighbourhood_steps
+from qpmaxsum.oracles.search import search_steps
+from qpmaxsum.oracles.subproblem import Subproblem
+from qpmaxsum.oracles.trws import TRWS
+from qpmaxsum.oracles.turns import Method, Steps, in_turns
+
+# The work that each graph gets if there is no deadline.
+BUDGET = 2e9
+# Methods that copy the tables are left out past this many entries.
+_MOST_COPIED_ENTRIES = 30_000_000
+
+
+class Portfolio(Oracle):
+    """Exact given time. Without a deadline it does a fixed amount of work, so it is repeatable."""
+
+    name = "auto"
+    reads_weights = True
+
+    def fill(
+        self,
+        unary: FloatArray,
+        tables: FloatArray,
+        chosen: BoolArray,
+        answers: Answers,
+        deadline: float,
+    ) -> None:
+        graphs = self.graphs
+        if Factors.of(graphs, unary, tables).n_nodes == graphs.n_nodes:
+            trws = TRWS(graphs)
+            trws.max_iterations = 30
+            trws.fill_bounded(unary, tables, chosen, answers, deadline)
+            answers.values = graphs.qualities(unary, tables, answers.labels)
+            chosen = chosen & ~answers.are_optimal(graphs, unary, tables)
+        for graph, nodes, problem in self.singly(unary, tables, chosen):
+            best = Incumbent(*problem)
+            best.offer(answers.labels[nodes])
+            best.offer_bound(answers.upper_bounds[graph])
+            finish(best, None, deadline, BUDGET if deadline == np.inf else np.inf)
+            answers.labels[nodes], answers.upper_bounds[graph] = best.labels, best.bound
+
+
+def finish(
+    best: Incumbent,
+    potentials: FloatArray | None = None,
+    deadline: float = np.inf,
+    budget: float = np.inf,
+) -> None:
+    """Improve `best` until it is proved, or the deadline or the budget of work is reached.
+
+    `potentials` of a low height, if any are at hand, are overwritten.
+    """
+    if best.is_proved or now() > deadline:
+        return
+    factors = Factors.of(best.graph, best.unary, best.tables)
+    is_pairwise = factors.n_nodes == best.graph.n_nodes
+    sub = Subproblem(factors, best.labels[: factors.n_nodes], potentials if is_pairwise else None)
+    sub.offer_bound(best.bound)
+    with closing(solving(sub, deadline)) as steps:
+        for work in steps:
+            budget -= work
+            if budget < 0 or now() > deadline:
+                break
+    best.offer(factors.pairwise_labels(sub.labels))
+    best.offer_bound(sub.bound)
+
+
+def solving(sub: Subproblem, deadline: float) -> Steps:
+    """Run all methods in turns. Whenever many labels can be struck out, start again on the rest."""
+    solver, sweep = partial(solving, deadline=deadline), sub.ascent.work
+    size = sub.factors.theta_start[-1]
+    methods = [Method(_by_the_dual(sub, solver))]
+    if size <= _MOST_COPIED_ENTRIES:
+        methods += [
+            Method(_by_elimination(sub), price=0.25, spent=4 * sweep),
+            Method(neighbourhood_steps(sub), patience=1e9, spent=5e6 + 30 * sweep),
+            Method(_by_search(sub), patience=1e8, spent=1e7 + 60 * sweep),
+        ]
+    if size <= milp.MAX_VARIABLES:
+        integer = milp.integer_steps(sub, deadline)
+        methods.append(Method(integer, price=0.3, spent=2e7 + 20 * size**1.5))
+    allowed, seen = None, (sub.value, sub.slack)
+    with closing(in_turns(sub, methods)) as steps:
+        for work in steps:
+            yield work
+            if (
+                sub.is_proved
+                or sub.slack is None
+                or (sub.value == seen[0] and sub.slack is seen[1])
+            ):
+                continue
+            seen, promising = (sub.value, sub.slack), finishing.promising_labels(sub, sub.slack)
+            if finishing.is_much_smaller(sub.factors, promising):
+                allowed = promising
+                break
+    if allowed is not None:
+        yield from finishing.without_struck_labels(sub, allowed, solver)
+
+
+def _by_the_dual(sub: Subproblem, solver: finishing.Solver) -> Steps:
+    """Lower the height. Each time that its progress slows down, try to finish by cores."""
+    if sub.is_warm:
+        yield from _by_cores(sub, solver, is_measured=False)
+    height, n_sweeps = np.inf, 2
+    for least_progress in 0.1, 0.01:
+        while True:
+            for _ in range(n_sweeps):
+                yield from sub.ascent.sweep()
+            sub.offer((yield from sub.ascent.decode()))
+            before, height = height, (yield from sub.measure()).height
+            yield 0.0
+            n_sweeps = min(n_sweeps + n_sweeps // 2, 100)
+            gap = height - sub.value if sub.value > -np.inf else abs(height)
+            if before - height <= least_progress * gap:
+                break
+        yield from _by_cores(sub, solver, is_measured=True)
+
+
+def _by_cores(sub: Subproblem, solver: finishing.Solver, is_measured: bool) -> Steps:
+    if not is_measured:
+        yield from sub.measure()
+        yield 0.0
+    if sub.slack is not None and sub.value > -np.inf:
+        yield from finishing.by_cores(sub, sub.slack, solver)
+
+
+def _by_elimination(sub: Subproblem) -> Steps:
+    if (buckets := (yield from planning(sub.factors))) is not None:
+        labels = sub.labels.copy()
+        buckets.decode((yield from buckets.eliminate(sub.factors.theta)), labels)
+        sub.offer(labels)
+        sub.close()
+
+
+def _by_search(sub: Subproblem) -> Steps:
+    """Branch and bound and its heuristics, which work on the pairwise form."""
+    factors = sub.factors
+    if factors.tie_entries() > MAX_TIE_ENTRIES:
+        return
+    graph, unary, tables = factors.pairwise()
+    best = Incumbent(graph, strike_unsupported(graph, unary, tables), tables)
+    if best.bound > -np.inf:
+        best.offer(factors.pairwise_labels(sub.labels))
+        for work in search_steps(best):
+            if best.value > sub.value + sub.tolerance:
+                sub.offer(best.labels[: factors.n_nodes])
+            elif sub.value > best.target + sub.tolerance:
+                best.offer(factors.pairwise_labels(sub.labels))
+            sub.offer_bound(best.bound)
+            yield work
+    sub.offer(best.labels[: factors.n_nodes])
+    sub.close(max(best.bound - best.value, 0.0) if best.value > -np.inf else 0.0)
