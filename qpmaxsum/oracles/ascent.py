@@ -31,7 +31,7 @@ class Slack(NamedTuple):
     reduced_costs: FloatArray
 
 
-class _Slots(NamedTuple):
+class Slots(NamedTuple):
     """The slots of node t are `slots[start[t]:start[t + 1]]`, and lie in `factors`."""
 
     start: IntArray
@@ -49,34 +49,34 @@ class Ascent:
         self.factors = factors._replace(unary=factors.unary.copy())
         n_potentials, sizes = factors.potential_start[-1], factors.sizes
         self.potentials = np.zeros(n_potentials) if potentials is None else potentials
-        self._scratch = np.empty((4, max(sizes.max(initial=0), factors.counts.max())))
+        self.scratch = np.empty((4, max(sizes.max(initial=0), factors.counts.max())))
         self.work = float(sizes @ factors.arities / 2 + 8 * n_potentials + 20_000)
         _spread_strikes(self.factors, self.potentials)
 
     @cached_property
-    def _slots(self) -> _Slots:
+    def slots(self) -> Slots:
         factors, slots = self.factors, np.argsort(self.factors.scopes, kind="stable")
         start = offsets(np.bincount(factors.scopes, minlength=factors.n_nodes))
-        return _Slots(start, slots, owners(factors.scope_start)[slots])
+        return Slots(start, slots, owners(factors.scope_start)[slots])
 
-    def _stretches(self, size: int) -> list[tuple[int, int]]:
+    def stretches(self, size: int) -> list[tuple[int, int]]:
         """Parts of a pass that are short enough to keep the clock and Ctrl-C in reach."""
         ends = np.linspace(0, size, 2 + int(self.work // _WORK_PER_CALL), dtype=int).tolist()
         return list(pairwise(ends))
 
     def sweep(self) -> Iterator[float]:
         """Visit the nodes forward and then back."""
-        stretches = self._stretches(self.factors.n_nodes)
+        stretches = self.stretches(self.factors.n_nodes)
         for step in 1, -1:
             for ends in stretches[::step]:
-                _sweep(self.factors, self._slots, self.potentials, self._scratch, *ends, step)
+                _sweep(self.factors, self.slots, self.potentials, self.scratch, *ends, step)
                 yield self.work / len(stretches)
 
     def decode(self) -> Generator[float, None, IntArray]:
         """Label the nodes in turn, each given the earlier ones."""
         labels, given = np.zeros(self.factors.n_nodes, dtype=np.int64), self.potentials.copy()
-        for ends in (stretches := self._stretches(len(labels))):
-            _decode(self.factors, self._slots, given, self._scratch, *ends, labels)
+        for ends in (stretches := self.stretches(len(labels))):
+            _decode(self.factors, self.slots, given, self.scratch, *ends, labels)
             yield self.work / len(stretches)
         return labels
 
@@ -84,13 +84,19 @@ class Ascent:
         factors, start = self.factors, self.factors.label_start
         unary, costs = factors.unary.copy(), np.zeros(len(factors.unary))
         tops = np.empty(len(factors.weights))
-        for ends in (stretches := self._stretches(len(tops))):
-            _measure(factors, self.potentials, self._scratch, *ends, unary, costs, tops)
+        for ends in (stretches := self.stretches(len(tops))):
+            _measure(factors, self.potentials, self.scratch, *ends, unary, costs, tops)
             yield 2 * self.work / len(stretches)
         maxima = np.append(segment_maxima(unary, start), tops)
         if (height := float(maxima.sum())) > -np.inf:
             costs += np.repeat(maxima[: factors.n_nodes], factors.counts) - unary
         return Slack(height, maxima, costs)
+
+    def theta(self) -> FloatArray:
+        """The equivalent problem's qualities: each node's, then each factor's."""
+        theta = self.factors.theta
+        _transform(self.factors, self.potentials, self.scratch[0], theta)
+        return theta
 
     def losses(self, slack: Slack, labels: IntArray) -> FloatArray:
         """How far a labeling lies below the maximum at each node, then at each factor."""
@@ -117,7 +123,7 @@ def _spread_strikes(factors: Factors, potentials: FloatArray) -> None:
 
 
 @compiled
-def _outer_sum(
+def outer_sum(
     factors: Factors, potentials: FloatArray, first: int, stop: int, sums: FloatArray
 ) -> int:
     """Add up some slots' potentials for each choice of their labels. Returns how many there are."""
@@ -129,6 +135,24 @@ def _outer_sum(
                 sums[label * size + entry] = sums[entry] + moved[label]
         size *= len(moved)
     return size
+
+
+@compiled
+def _transform(
+    factors: Factors, potentials: FloatArray, sums: FloatArray, theta: FloatArray
+) -> None:
+    at = len(factors.unary)
+    for factor in range(len(factors.weights)):
+        first, stop = factors.scope_start[factor], factors.scope_start[factor + 1]
+        for entry in range(outer_sum(factors, potentials, first, stop, sums)):
+            theta[at], at = theta[at] + sums[entry], at + 1
+        for slot in range(first, stop):
+            own, moved = (
+                theta[factors.label_start[factors.scopes[slot]] :],
+                _at(factors, potentials, slot),
+            )
+            for label in range(len(moved)):
+                own[label] -= moved[label] if moved[label] > -np.inf else 0.0
 
 
 @compiled
@@ -145,8 +169,8 @@ def _pencils(
     if stop - first == 2:
         before = after = _at(factors, potentials, first + stop - 1 - slot)
     else:
-        before = scratch[0, : _outer_sum(factors, potentials, first, slot, scratch[0])]
-        after = scratch[1, : _outer_sum(factors, potentials, slot + 1, stop, scratch[1])]
+        before = scratch[0, : outer_sum(factors, potentials, first, slot, scratch[0])]
+        after = scratch[1, : outer_sum(factors, potentials, slot + 1, stop, scratch[1])]
     for label in range(len(own)):
         best[label] = -np.inf
     for row in range(len(before) if slot > first else 1):
@@ -171,7 +195,7 @@ def _pencils(
 @compiled
 def _sweep(
     factors: Factors,
-    slots: _Slots,
+    slots: Slots,
     potentials: FloatArray,
     scratch: FloatArray,
     first: int,
@@ -228,7 +252,7 @@ def _reaches(factors: Factors, factor: int, node: int, step: int) -> bool:
 @compiled
 def _decode(
     factors: Factors,
-    slots: _Slots,
+    slots: Slots,
     potentials: FloatArray,
     scratch: FloatArray,
     first: int,

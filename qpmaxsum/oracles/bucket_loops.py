@@ -13,6 +13,9 @@ from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum._compiled import compiled
 
 BLOCK = 1024
+# What `run` does with a block: send its message, hand its marginals back to all of its inputs, or
+# write its maxima on the nodes of its last input.
+SEND, HAND_BACK, PROJECT = range(3)
 
 
 class Plan(NamedTuple):
@@ -47,16 +50,17 @@ def run(
     marginals: FloatArray,
     room: Room,
     is_sum: bool,
-    step: int,
+    task: int,
+    stop: int,
     bucket: int,
     first_block: int,
     work: int,
-) -> tuple[int, int]:
-    """Send messages if `step` is 1, and hand marginals back if it is −1, for `work` entries.
+) -> tuple[int, int, int]:
+    """Go through the buckets from `bucket` to `stop`, for about `work` entries.
 
-    Returns the bucket and the block at which to go on.
+    Returns the bucket and the block at which to go on, and the work that is left.
     """
-    while 0 <= bucket < len(plan.message_at):
+    while bucket != stop:
         scope = plan.scopes[plan.start[bucket] : plan.start[bucket + 1]]
         inputs = plan.inputs[plan.input_start[bucket] : plan.input_start[bucket + 1]]
         n_fixed, n_blocks, width = _lay_out(plan, scope, inputs, room)
@@ -66,22 +70,25 @@ def run(
             common[entry] = 0
         for number in range(first_block, n_blocks):
             if work <= 0:
-                return bucket, number
+                return bucket, number, work
             work -= size + 8 * len(inputs)
             _locate(plan, scope[:n_fixed], inputs, number, room)
-            if number == first_block:
-                _add_inputs(values, room, len(inputs), n_fixed, False, width, common, common)
-            _add_inputs(values, room, len(inputs), n_fixed, True, width, common, block)
-            _reduce(block, is_sum, top)
+            for part in range(0 if number == first_block else 1, 2):
+                _add_inputs(values, room, len(inputs), n_fixed, part, width, size)
             at = plan.message_at[bucket] + number * width
-            if step > 0:
+            if task != PROJECT:
+                _reduce(block, is_sum, top)
+            if task == SEND:
                 message = values[at : at + width]
                 for entry in range(width):
                     message[entry] += top[entry]
-            else:
-                _hand_back(block, top, marginals[at:], is_sum, room, len(inputs), marginals)
-        bucket, first_block = bucket + step, 0
-    return bucket, 0
+                continue
+            if task == HAND_BACK:
+                _to_marginals(block, top, marginals[at:], is_sum)
+            for index in range(len(inputs) - 1 if task == PROJECT else 0, len(inputs)):
+                _scatter(block, width, room, index, is_sum, marginals)
+        bucket, first_block = bucket + (1 if stop > bucket else -1), 0
+    return bucket, 0, work
 
 
 @compiled
@@ -135,19 +142,19 @@ def _add_inputs(
     room: Room,
     n_inputs: int,
     n_fixed: int,
-    varying: bool,
+    part: int,
     width: int,
-    before: FloatArray,
-    after: FloatArray,
+    size: int,
 ) -> None:
-    """Add the inputs that vary from block to block, or those that do not."""
-    for label in range(len(after) // width):
-        row, source = after[label * width :], before[label * width :]
+    """Part 0 adds the inputs that all blocks share to `blocks[0]`. Part 1 adds the others to that,
+    in `blocks[1]`."""
+    for label in range(size // width):
+        row, source = room.blocks[part, label * width :], room.blocks[0, label * width :]
         # An input that is constant within the block costs one addition.
         constant = room.blocks[2]
         constant[0] = 0
         for index in range(n_inputs):
-            if _varies(room.strides[index], n_fixed) != varying:
+            if _varies(room.strides[index], n_fixed) != part:
                 continue
             table = values[room.at[index] + label * room.strides[index, 0] :]
             places = room.places[index * width :]
@@ -188,46 +195,57 @@ def _reduce(block: FloatArray, is_sum: bool, top: FloatArray) -> None:
 
 
 @compiled
-def _hand_back(
-    block: FloatArray,
-    top: FloatArray,
-    outside: FloatArray,
-    is_sum: bool,
-    room: Room,
-    n_inputs: int,
-    marginals: FloatArray,
-) -> None:
-    """Turn the block into its marginals, given its message's, and pass them on to the inputs."""
-    width = len(top)
-    for label in range(len(block) // width):
-        row = block[label * width :]
-        for entry in range(width):
+def _to_marginals(block: FloatArray, top: FloatArray, outside: FloatArray, is_sum: bool) -> None:
+    """Turn the block into its marginals, given those of its message."""
+    for label in range(len(block) // len(top)):
+        row = block[label * len(top) :]
+        for entry in range(len(top)):
             if is_sum:
                 row[entry] = exp(row[entry] - top[entry]) * outside[entry]
             elif row[entry] > -np.inf:
                 row[entry] = (row[entry] - top[entry]) + outside[entry]
-        for index in range(n_inputs):
-            table = marginals[room.at[index] + label * room.strides[index, 0] :]
-            places = room.places[index * width :]
-            for entry in range(width):
-                old = table[places[entry]]
-                table[places[entry]] = old + row[entry] if is_sum else max(old, row[entry])
 
 
 @compiled
-def decode(plan: Plan, values: FloatArray, stop: int, labels: IntArray, scores: FloatArray) -> None:
-    """`scores` starts at zero."""
-    for bucket in range(stop - 1, -1, -1):
+def _scatter(
+    block: FloatArray, width: int, room: Room, index: int, is_sum: bool, marginals: FloatArray
+) -> None:
+    """Sum or maximise the block onto one input's nodes."""
+    places = room.places[index * width :]
+    for label in range(len(block) // width):
+        row = block[label * width :]
+        table = marginals[room.at[index] + label * room.strides[index, 0] :]
+        for entry in range(width):
+            old = table[np.uint64(places[entry])]
+            table[np.uint64(places[entry])] = old + row[entry] if is_sum else max(old, row[entry])
+
+
+@compiled
+def score_labels(
+    plan: Plan, values: FloatArray, bucket: int, labels: IntArray, scores: FloatArray
+) -> int:
+    """The bucket's table for each label of its node, given the other labels. Returns the best."""
+    node, best = plan.scopes[plan.start[bucket]], 0
+    for label in range(len(scores)):
+        scores[label] = 0
+    for index in range(plan.input_start[bucket], plan.input_start[bucket + 1]):
+        entry, stride = 0, 0
+        for other in plan.scopes[plan.inputs[index, 1] : plan.inputs[index, 2]]:
+            count = _count(plan, other)
+            entry = entry * count + (0 if other == node else labels[np.uint64(other)])
+            stride = stride * count + (1 if other == node else 0)
+        for label in range(len(scores)):
+            scores[label] += values[plan.inputs[index, 0] + entry + label * stride]
+    for label in range(len(scores)):
+        best = label if scores[label] > scores[best] else best
+    return best
+
+
+@compiled
+def decode(
+    plan: Plan, values: FloatArray, buckets: IntArray, labels: IntArray, scores: FloatArray
+) -> None:
+    for bucket in buckets[::-1]:
         node = plan.scopes[plan.start[bucket]]
-        own, labels[node] = scores[plan.label_start[node] : plan.label_start[node + 1]], 0
-        for index in range(plan.input_start[bucket], plan.input_start[bucket + 1]):
-            entry, stride = 0, 0
-            for other in plan.scopes[plan.inputs[index, 1] : plan.inputs[index, 2]]:
-                count = _count(plan, other)
-                entry = entry * count + (labels[other] if count > 1 else 0)
-                stride = stride * count + int(other == node)
-            for label in range(len(own)):
-                own[label] += values[plan.inputs[index, 0] + entry + label * stride]
-        for label in range(len(own)):
-            if own[label] > own[labels[node]]:
-                labels[node] = label
+        own = scores[plan.label_start[node] : plan.label_start[node + 1]]
+        labels[node] = score_labels(plan, values, bucket, labels, own)

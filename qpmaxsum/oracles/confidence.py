@@ -89,7 +89,7 @@ def _ranked(buckets: Buckets, values: FloatArray, k: int) -> list[IntArray]:
         if found:
             labels[:] = found[detour.earlier]
             labels[nodes[detour.bucket]] = detour.label
-        scores = buckets.decode(values, labels, detour.bucket)
+        scores = buckets.decode(values, labels, np.arange(detour.bucket))
         node = nodes[bucket_of[: counts[: detour.bucket].sum()]]
         others, taken = by_bucket[: len(node)], start[node] + labels[node]
         losses = scores[taken] - scores[others]

@@ -68,7 +68,7 @@ def exact_buckets(factors: Factors) -> Buckets | None:
     """An elimination that is cheap enough for exact arithmetic, if one is found."""
     if factors.theta_start[-1] > MAX_EXACT_ENTRIES:
         return None
-    return outcome(planning(factors, MAX_EXACT_ENTRIES, attempts=2))
+    return outcome(planning(factors, MAX_EXACT_ENTRIES))
 
 
 def exact_optimum(graph: Graphs, unary: FloatArray, tables: FloatArray) -> IntArray | None:

@@ -97,6 +97,8 @@ def _solve_part(
     """Run the solver on the part, and pass its labelings and bounds on to the whole."""
     potentials = part.own_potentials(sub.ascent.potentials)
     own = Subproblem(part.factors, part.own_labels(sub.labels), potentials)
+    if not is_relaxed:
+        own.offer_bound(sub.bound - part.offset)
     passed_on = own.value if is_relaxed else -np.inf
     with closing(solver(own)) as steps:
         for work in chain([_WORK_PER_PART + sub.ascent.work / 4], steps, [0.0]):

@@ -38,7 +38,7 @@ def neighbourhood_steps(sub: Subproblem) -> Steps:
             inside[nodes[: int(share * n_nodes) + 1]] = True
             part = Part(soft, inside, allowed, labels)
             yield _OVERHEAD + 10 * part.factors.theta_start[-1]
-            buckets = yield from planning(part.factors, most_entries, attempts=1)
+            buckets = yield from planning(part.factors, most_entries, effort=0)
             shares[kind] = min(share * (0.95 if buckets is None else 1.02), 1.0)
             if buckets is None:
                 continue

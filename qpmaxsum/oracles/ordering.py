@@ -1,6 +1,6 @@
 """Orders of elimination: greedy by least fill, or in a sweep across the graph."""
 
-from collections.abc import Generator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +18,27 @@ _WORK_PER_EDGE, _OVERHEAD = 400, 100_000
 class Order(NamedTuple):
     """Bucket b has the nodes `scopes[start[b]:start[b + 1]]`, and eliminates the first of them.
 
-    `entries` sums the sizes of the buckets' tables.
+    Scopes list their nodes in the order of elimination. `entries` sums their tables' sizes.
     """
 
     start: IntArray
     scopes: IntArray
     entries: float
+
+    @property
+    def nodes(self) -> IntArray:
+        return self.scopes[self.start[:-1]]
+
+    def parents(self) -> IntArray:
+        """The bucket that each one sends its message to, or −1."""
+        second = np.append(self.scopes, 0)[self.start[:-1] + 1]
+        return np.where(np.diff(self.start) > 1, np.argsort(self.nodes)[second], -1)
+
+    def homes(self, factors: Factors) -> IntArray:
+        """The bucket of each node, then of each factor: that of its first node with a choice."""
+        place, n_nodes = np.argsort(self.nodes), factors.n_nodes
+        ranks = (place + n_nodes * (factors.counts == 1))[factors.scopes]
+        return np.append(place, np.minimum.reduceat(ranks, factors.scope_start[:-1]) % n_nodes)
 
 
 class _Graph(NamedTuple):
@@ -60,13 +75,33 @@ class Orders:
         ends = owners(self._adjacency.indptr), self._adjacency.indices
         self._edges = np.column_stack(ends)[ends[0] < ends[1]]
         self._capacity = 3 * len(self._edges) + 8 * min(len(self._counts), 1000)
+        self.best: Order | None = None
+        self._attempts, self._spent = 0, 0.0
 
-    def attempt(self, number: int, most_entries: float) -> Generator[float, None, Order | None]:
-        """Yields its work. Gives up once the buckets have more than `most_entries`."""
+    def improve(self, most_entries: float, effort: float, work_per_entry: float) -> Iterator[float]:
+        """Try orders until their work reaches `effort`, or a tenth of the best one's elimination.
+
+        If the first two have more than `most_entries`, there is no `best`.
+        """
+        while True:
+            for work in self._attempt(most_entries if self.best is None else self.best.entries - 1):
+                self._spent += work
+                yield work
+            self._attempts += 1
+            if self.best is None and (self._attempts > 1 or not effort):
+                return
+            if self.best is not None and (
+                self._spent > work_per_entry * self.best.entries / 10
+                or (self._spent > effort and (self._attempts > 1 or not effort))
+            ):
+                return
+
+    def _attempt(self, most_entries: float) -> Iterator[float]:
+        number = self._attempts
         counts, edges, n_nodes = self._counts, self._edges, len(self._counts)
         # A graph of width w has fewer than w edges for each node.
         if len(edges) > n_nodes * np.log2(max(most_entries, 1)):
-            return None
+            return
         noise = np.random.default_rng(number).random((2, n_nodes)) * (number > 1)
         greed, bias = 1 + 0.3 * noise[0], 30 * noise[1]
         if number == 1:
@@ -89,8 +124,13 @@ class Orders:
                 is_full = done < stop and entries <= most_entries
                 yield _WORK_PER_EDGE * (graph.used[0] - links + _STEPS_PER_CALL // 20) + _OVERHEAD
             if not is_full:
-                return Order(start, scopes[: start[-1]], entries) if done == n_nodes else None
+                break
             self._capacity *= 3
+        if done == n_nodes:
+            scopes, place = scopes[: start[-1]], np.argsort(scopes[start[:-1]])
+            self.best = Order(
+                start, scopes[np.argsort(owners(start) * n_nodes + place[scopes])], entries
+            )
 
 
 def _empty_graph(counts: IntArray, capacity: int) -> _Graph:

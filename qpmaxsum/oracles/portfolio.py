@@ -11,8 +11,9 @@ from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.consistency import strike_unsupported
 from qpmaxsum.maxsum.factors import MAX_TIE_ENTRIES, Factors
 from qpmaxsum.oracles import finishing, milp
+from qpmaxsum.oracles.and_or import bucket_steps
 from qpmaxsum.oracles.base import Oracle
-from qpmaxsum.oracles.buckets import planning
+from qpmaxsum.oracles.dominance import strike_dominated
 from qpmaxsum.oracles.incumbent import Incumbent
 from qpmaxsum.oracles.neighbourhoods import neighbourhood_steps
 from qpmaxsum.oracles.search import search_steps
@@ -87,16 +88,18 @@ def solving(sub: Subproblem, deadline: float) -> Steps:
     methods = [Method(_by_the_dual(sub, solver))]
     if size <= _MOST_COPIED_ENTRIES:
         methods += [
-            Method(_by_elimination(sub), price=0.25, spent=4 * sweep),
+            Method(bucket_steps(sub), price=0.25, spent=4 * sweep),
             Method(neighbourhood_steps(sub), patience=1e9, spent=5e6 + 30 * sweep),
             Method(_by_search(sub), patience=1e8, spent=1e7 + 60 * sweep),
         ]
     if size <= milp.MAX_VARIABLES:
         integer = milp.integer_steps(sub, deadline)
         methods.append(Method(integer, price=0.3, spent=2e7 + 20 * size**1.5))
+    credit = 0.0
     allowed, seen = None, (sub.value, sub.slack)
     with closing(in_turns(sub, methods)) as steps:
         for work in steps:
+            credit += work
             yield work
             if (
                 sub.is_proved
@@ -105,6 +108,15 @@ def solving(sub: Subproblem, deadline: float) -> Steps:
             ):
                 continue
             seen, promising = (sub.value, sub.slack), finishing.promising_labels(sub, sub.slack)
+            if (
+                sub.value > -np.inf
+                and credit > 10 * sweep
+                and not finishing.is_much_smaller(sub.factors, promising)
+            ):
+                credit = 0.0
+                yield from strike_dominated(
+                    sub.ascent, promising, sub.labels, sub.slack.reduced_costs
+                )
             if finishing.is_much_smaller(sub.factors, promising):
                 allowed = promising
                 break
@@ -137,14 +149,6 @@ def _by_cores(sub: Subproblem, solver: finishing.Solver, is_measured: bool) -> S
         yield 0.0
     if sub.slack is not None and sub.value > -np.inf:
         yield from finishing.by_cores(sub, sub.slack, solver)
-
-
-def _by_elimination(sub: Subproblem) -> Steps:
-    if (buckets := (yield from planning(sub.factors))) is not None:
-        labels = sub.labels.copy()
-        buckets.decode((yield from buckets.eliminate(sub.factors.theta)), labels)
-        sub.offer(labels)
-        sub.close()
 
 
 def _by_search(sub: Subproblem) -> Steps:
