@@ -1,5 +1,7 @@
 """Compiled access to the flat arrays of `Graphs`."""
 
+import numpy as np
+
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._compiled import compiled, view
 from qpmaxsum.maxsum.graphs import Graphs, weight_of
@@ -14,7 +16,16 @@ def at_node(graphs: Graphs, per_label: FloatArray, node: int) -> FloatArray:
 @compiled
 def neighbour(graphs: Graphs, end: int) -> int:
     """The node at the other end of an edge."""
-    return graphs.edges[end >> 1, 1 - (end & 1)]
+    return graphs.edges[np.uint64(end >> 1), np.uint64(1 - (end & 1))]
+
+
+@compiled
+def pair_quality(graphs: Graphs, tables: FloatArray, end: int, own: int, other: int) -> float:
+    """An edge's weighted quality, with the label `own` at this end."""
+    table = np.uint64(graphs.edge_table[np.uint64(end >> 1)])
+    row, column = (other, own) if end & 1 else (own, other)
+    entry = graphs.table_start[table] + row * graphs.table_width[table] + column
+    return weight_of(graphs, end >> 1) * tables[np.uint64(entry)]
 
 
 @view

@@ -46,8 +46,11 @@ class _Trees(NamedTuple):
     orphans: Array
 
 
-def minimum_cut(network: Network) -> BoolArray:
-    """Push a maximum flow, in place, and return which vertices the source still reaches."""
+def minimum_cut(network: Network, from_source: bool = False) -> BoolArray:
+    """Push a maximum flow, in place, and return which vertices the source still reaches.
+
+    Searching only `from_source` is quicker if few vertices have an arc from it.
+    """
     size = len(network.excess)
     ring = 1 << size.bit_length()
     trees = _Trees(
@@ -61,7 +64,7 @@ def minimum_cut(network: Network) -> BoolArray:
         orphans=np.empty(ring, dtype=np.uint32),
     )
     _push_to_neighbours(network)
-    front, back, clock = 0, _plant(network, trees), 0
+    front, back, clock = 0, _plant(network, trees, from_source), 0
     while front < back:
         front, back, clock = _push_flow(network, trees, front, back, clock, _STEPS_PER_CALL)
     return trees.side == SOURCE
@@ -84,15 +87,15 @@ def _push_to_neighbours(network: Network) -> None:
 
 
 @compiled
-def _plant(network: Network, trees: _Trees) -> int:
-    """Make each vertex with an excess an active root. Returns how many there are."""
+def _plant(network: Network, trees: _Trees, from_source: bool) -> int:
+    """Make each vertex with an excess a root. Returns how many are active."""
     back = 0
     for root in range(len(trees.side)):
         excess = network.excess[root]
         trees.side[root] = SOURCE * (excess > 0) + SINK * (excess < 0)
         trees.parent_arc[root], trees.depth[root], trees.stamp[root] = _TERMINAL, 1, 0
         trees.is_active[root] = False
-        if excess != 0:
+        if excess > 0 or (excess < 0 and not from_source):
             back = _activate(trees, root, back)
     return back
 
