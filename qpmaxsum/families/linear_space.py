@@ -18,6 +18,7 @@ from qpmaxsum.families.truth_checks import (
     why_infeasible,
 )
 
+_VISIBLE_RATIO = 1e5
 _REMEMBERED_POINTS = 3
 
 
@@ -136,10 +137,23 @@ class LinearSpace(OutputSpace):
 
 
 def predict_linear(model: CompiledOutputs, weights: FloatArray) -> tuple[Array, bool]:
-    search = Search(model.program, model.score(weights)[0]).run()
+    program, costs = model.program, model.score(weights)[0]
+    search = Search(program, costs).run()
     if search.point is None:
         raise ValueError(EMPTY if search.is_proved else "HiGHS found no output: scale the model")
-    return model.shaped(model.output.at(search.point)), search.is_proved
+    point, is_proved = search.point, search.is_proved
+    limit = _VISIBLE_RATIO * max(1.0, float(np.abs(costs) @ np.abs(point)))
+    if np.abs(costs).max() > limit:
+        # A huge penalty hides the other costs from HiGHS. Capping it lowers no point's score,
+        # so a best point that avoids the capped penalties is best under the true ones too.
+        least = np.where(program.lower >= 0, -limit, -np.inf)
+        capped = np.clip(costs, least, np.where(program.upper <= 0, limit, np.inf))
+        search = Search(program, capped).run(known=[point])
+        assert search.point is not None
+        avoids = not search.point[capped != costs].any()
+        point = search.point if avoids else point
+        is_proved = avoids and search.is_proved and bool(np.abs(capped).max() <= limit)
+    return model.shaped(model.output.at(point)), is_proved
 
 
 def _is_alone_in_row(model: CompiledOutputs) -> BoolArray:

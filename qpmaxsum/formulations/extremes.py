@@ -24,8 +24,9 @@ from qpmaxsum.solvers.model import Model
 _LEAP, _SPAN, _FINE = 1e5, 1e7, 1.0
 # From this size on, HiGHS and its peers refuse a number or take it as infinite.
 _HUGE = 1e15
-# Qualities that are all below this come near the solvers' absolute tolerances.
-_FAINT = 1e-4
+# Qualities that are all below these come near the solvers' absolute tolerances. An integer
+# solver's gap is the coarser one.
+_FAINT, _FAINT_FOR_INTEGERS = 1e-4, 0.1
 _ACCURACY, _EPSILON = 1e-6, float(np.finfo(float).eps)
 _ADVICE = (
     "The qualities differ too much in size, or lie too far from 1: "
@@ -63,10 +64,10 @@ def _plain_size(theta: FloatArray) -> float:
     return scale if scale < _HUGE else _FINE
 
 
-def _is_plain(theta: FloatArray) -> bool:
+def _is_plain(theta: FloatArray, faint: float = _FAINT) -> bool:
     """Whether no quality is extreme, and they are not all lost in a solver's tolerance."""
     size = _plain_size(theta)
-    return size > _FAINT and np.abs(theta[theta > -np.inf]).max(initial=0) <= size
+    return size > faint and np.abs(theta[theta > -np.inf]).max(initial=0) <= size
 
 
 class _MaxSumModel(Model):
@@ -150,11 +151,12 @@ class GuardedIntegerProgram(_MaxSumModel):
 
     def _call(self, solver: str, options: Mapping[str, Any]) -> Call:
         theta, start = self._source.theta, polytope.factor_start(self._source._graphs)
-        if _is_plain(theta) or not self._is_as_built():
+        if _is_plain(theta, _FAINT_FOR_INTEGERS) or not self._is_as_built():
             return super()._call(solver, options)
         allowed, distances = theta > -np.inf, np.zeros(len(theta))
         distances[allowed] = segment_maxima(theta, start)[owners(start)][allowed] - theta[allowed]
-        near = ordinary_scale(distances)
+        # Where every distance is extreme, their rounding errors outweigh the ordinary qualities.
+        near = min(ordinary_scale(distances), _LEAP * max(ordinary_scale(theta), _FINE))
         unit = min(near, max(_FINE, near / _SPAN))
         is_far, beta = distances > near, self.variables["marginals"]
         losses = np.where(is_far, 0, distances)

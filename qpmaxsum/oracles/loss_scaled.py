@@ -80,7 +80,8 @@ def _common_step(cost: FloatArray) -> float:
     """The largest number of which all costs are small multiples, or 0."""
     for count in range(1, _MOST_STEPS_IN_A_COST + 1):
         step = (cost.max() or 1.0) / count
-        if np.allclose(cost / step, np.rint(cost / step), rtol=0, atol=1e-12):
+        # An ordinary cost beside a huge one must not pass for zero steps.
+        if np.allclose(cost, step * np.rint(cost / step), rtol=1e-12, atol=1e-12 * min(step, 1)):
             return float(step)
     return 0.0
 

@@ -116,3 +116,18 @@ def test_max_sum_as_an_integer_program_has_the_max_sum_optimum(relaxed):
     built_in = qm.MaxSumSVM(fit_intercept=False, relaxed=relaxed, tol=1e-7).fit(samples, Y)
     assert_brackets(own, built_in.objective_, precision=2e-7)
     assert own.coef_[:6] == pytest.approx(built_in.unary_coef_.ravel(), abs=0.02)
+
+
+@pytest.mark.parametrize("penalty", [1e9, 1e12, 1e20, 1e300])
+def test_a_prediction_is_best_beside_a_huge_penalty(penalty):
+    sizes = np.array([3, 5, 7, 4, 6, 2])
+
+    def pack(x):
+        take = cp.Variable(6, boolean=True)
+        return qm.Outputs(take, features=x.T @ take, constraints={"van": sizes @ take <= 12})
+
+    loads = np.array([load for load in product((0, 1), repeat=6) if sizes @ load <= 12])
+    rng, weights = np.random.default_rng(0), np.array([2, 1, -1, -penalty])
+    X = [np.c_[rng.normal(size=(6, 3)), np.eye(6)[index % 6]] for index in range(12)]
+    predicted = qm.StructuredSVM(qm.CvxpyStructure(pack)).with_weights(weights).predict(X)
+    assert np.array_equal(predicted, [loads[np.argmax(loads @ x @ weights)] for x in X])

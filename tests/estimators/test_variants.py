@@ -126,3 +126,11 @@ def test_a_callable_kernel_is_checked_and_not_saved(tmp_path):
             qm.MaxSumSVM(kernel=lambda a, b: -a @ b.T, solver=solver).fit(X, y)
     with pytest.raises(ValueError, match="callable kernel"):
         qm.save(qm.MaxSumSVM(kernel=lambda a, b: a @ b.T).fit(X, y), tmp_path / "model")
+
+
+def test_slack_rescaling_sees_an_ordinary_cost_beside_a_huge_one():
+    cost = [[0, 1e15, 0], [1, 0, 0], [2, 0, 0]]
+    svm = qm.MaxSumSVM(rescaling="slack", cost=cost, labels=[0, 1, 2], fit_intercept=False)
+    # Without features no weights help, so the optimum is the largest loss.
+    svm.set_params(pairwise=None).fit([qm.Sample.chain(np.zeros((3, 1)))], [[2, 2, 1]])
+    assert svm.objective_ == pytest.approx(5)

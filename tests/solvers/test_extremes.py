@@ -74,3 +74,17 @@ def test_a_penalty_hides_no_strictly_trivial_equivalent():
     *_, last = formulations.strictly_trivial_steps(problem)
     assert last.problem.is_strictly_trivial()
     assert min(each.upper_bound for each in formulations.cycle_rounds(problem)) >= optimum
+
+
+def test_the_integer_program_tells_apart_small_qualities_that_nearly_tie():
+    problem = qm.MaxSumProblem([[0.001, 0.00100005, 0.00100004]], [], np.empty((0, 3, 3)))
+    result = formulations.integer_program(problem).solve()
+    assert result.status == "optimal"
+    assert result.primal["marginals"].tolist() == [0, 1, 0]
+
+
+def test_the_integer_program_does_not_trust_huge_qualities_that_cancel():
+    unary = [[3.34462394e30, 1.34462394e30], [-3.34462394e30, -3.34462394e30], [-1, -np.inf]]
+    problem = qm.MaxSumProblem(unary, [(0, 1)], [[[0, 0], [2e30, 2e30]]])
+    with pytest.warns(formulations.SolverWarning, match="differ too much in size"):
+        assert formulations.integer_program(problem).solve().status != "optimal"
