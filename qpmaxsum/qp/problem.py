@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qpmaxsum._arrays import FloatArray
+from qpmaxsum._arrays import FloatArray, segment_sums
 from qpmaxsum._checks import check_choice, check_count
 from qpmaxsum.qp.checking import check_slacks, checked_rows, checked_slacks
 from qpmaxsum.qp.family import Budget, Family, HardFamily, Separation, SoftFamily
@@ -153,9 +153,8 @@ class LearningProblem:
 
     def all_rows(self) -> WorkingSet:
         """Every row, for tiny problems whose families can list them."""
-        for family in self.hard:
-            if type(family).separate is not HardFamily.separate:
-                raise ValueError(f"the family {family.name!r} cannot list all of its rows")
+        if self._growing:
+            raise ValueError(f"the family {self._growing[0].name!r} cannot list all of its rows")
         return self._initial.with_rows(Rows.join([self._own(f, f.all_rows()) for f in self.soft]))
 
     def value(self, weights: ArrayLike) -> float:
@@ -180,7 +179,7 @@ class LearningProblem:
         The oracles' bounds are checked against the `known` rows.
         """
         budget, known = budget or Budget(), self._initial if known is None else known
-        weights, hard_rows, is_allowed = self.allowed(weights, known.hard_rows, budget.deadline)
+        weights, hard_rows, is_allowed = self.allowed(weights, known, budget.deadline)
         rows, slacks = self.separate(weights, budget, known)
         objective = self.objective.value(weights, slacks) if is_allowed else np.inf
         if objective < np.inf:
@@ -210,28 +209,36 @@ class LearningProblem:
         return rows[np.argsort(rows.example, kind="stable")] if len(parts) > 1 else rows, slacks
 
     def allowed(
-        self, weights: FloatArray, hard: Rows | None = None, deadline: float = np.inf
+        self, weights: FloatArray, known: WorkingSet | None = None, deadline: float = np.inf
     ) -> Allowed:
-        """Nearby weights that meet the constraints, and the hard rows found beyond `hard`.
+        """Nearby weights that meet the constraints, and the hard rows found beyond `known`.
 
         Solvers meet constraints only to a tolerance, and an upper bound needs more than that.
         """
         regulariser, found = self.objective.regulariser, list[Rows]()
-        hard = self._initial.hard_rows if hard is None else hard
         weights = self._repaired(regulariser.tidy(weights))
         if not (self.hard or regulariser.has_constraints):
             return Allowed(weights, found)
+        hard = (known if known is not None and self._growing else self._initial).hard_rows
         for _ in range(_MOST_PROJECTIONS):
             if _violated(hard, weights).any() or not _meets_constraints(regulariser, weights):
                 from qpmaxsum.qp.projection import nearest
 
                 weights = self._repaired(nearest(regulariser, hard, weights, deadline))
-            new = [self._own(family, family.separate(weights.copy())) for family in self.hard]
+            new = [self._own(family, family.separate(weights.copy())) for family in self._growing]
             new = [rows[np.flatnonzero(_violated(rows, weights))] for rows in new if len(rows)]
             if not any(map(len, new)):
                 return Allowed(weights, found)
             found, hard = found + new, Rows.join([hard, *new])
         return Allowed(weights, found, is_reached=False)
+
+    @property
+    def _growing(self) -> list[HardFamily]:
+        """The hard families that find rows as the fit goes on."""
+        own = (getattr(each.separate, "__func__", None) for each in self.hard)
+        return [
+            each for each, f in zip(self.hard, own, strict=True) if f is not HardFamily.separate
+        ]
 
     def _repaired(self, weights: FloatArray) -> FloatArray:
         for family in self.hard:
@@ -249,7 +256,8 @@ class LearningProblem:
 
 
 def _violated(hard: Rows, weights: FloatArray) -> Any:
-    sizes = abs(hard.direct).sum(axis=1) * max(np.abs(weights).max(), 1.0) + np.abs(hard.b)
+    norms = segment_sums(np.abs(hard.direct.data), hard.direct.indptr)
+    sizes = norms * max(np.abs(weights).max(), 1.0) + np.abs(hard.b)
     return hard.b - hard.direct @ weights > _FEASIBLE * sizes
 
 

@@ -99,7 +99,8 @@ class Rows:
         return len(self.b)
 
     def __getitem__(self, chosen: IntArray) -> "Rows":
-        return Rows(*(column[chosen] for [column] in _columns([self])))
+        blank = _blank(len(self.b[chosen]))
+        return Rows(*(blank if c.shape[1:] == (0,) else c[chosen] for [c] in _columns([self])))
 
     @property
     def entry_counts(self) -> IntArray:
@@ -157,6 +158,8 @@ def _stack(matrices: Sequence[sparse.csr_array]) -> sparse.csr_array:
 def _interleave(
     top: sparse.csr_array, bottom: sparse.csr_array, chosen: IntArray
 ) -> sparse.csr_array:
+    if not (top.shape[1] or bottom.shape[1]):
+        return _blank(len(chosen))
     start = offsets(np.concatenate([np.diff(top.indptr), np.diff(bottom.indptr)])[chosen])
     out = Ragged(start, np.empty(start[-1], dtype=np.uint32), np.empty(start[-1]))
     _copy_rows(Ragged.of(top), Ragged.of(bottom), chosen, out)
