@@ -15,8 +15,7 @@ from PIL import Image
 import qpmaxsum as qm
 from benchmarks import data
 from benchmarks.measure import report, timed
-from qpmaxsum.cli import on_conll
-from qpmaxsum.cli.training import make_estimator
+from qpmaxsum.io.training_data import make_estimator, read_training
 from qpmaxsum.io.word_recipe import word_features
 
 _TRAINING_SENTENCES = 800
@@ -75,12 +74,14 @@ def tagging() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         path, peer_model = Path(scratch, "train.conllu"), str(Path(scratch, "crfsuite"))
         path.write_text("\n\n".join(whole.read_text("utf-8").split("\n\n")[train]), "utf-8")
-        lesson = on_conll.lesson(path, {"label": None, "word": None})
-        svm = make_estimator(lesson, {})
+        training = read_training(path, None, {})
+        svm = make_estimator(training, {})
         peer = pycrfsuite.Trainer(algorithm="lbfgs", params={"c2": 1.0}, verbose=False)
         for sentence, labels in zip(words[train], tags[train], strict=True):
             peer.append(_with_constant(sentence), labels)
-        ours, theirs = timed(lambda: svm.fit(lesson.X, lesson.y), lambda: peer.train(peer_model))
+        ours, theirs = timed(
+            lambda: svm.fit(training.X, training.y), lambda: peer.train(peer_model)
+        )
 
         def peer_accuracy() -> float:
             tagger = pycrfsuite.Tagger()
@@ -88,7 +89,7 @@ def tagging() -> None:
                 predicted = [tagger.tag(_with_constant(sentence)) for sentence in words[test]]
             return float(np.mean(np.concatenate(predicted) == np.concatenate(tags[test])))
 
-        accuracy = svm.score(lesson.recipe.samples(words[test]), tags[test])
+        accuracy = svm.score(training.recipe.samples(words[test]), tags[test])
         ratio, default = ours.median / theirs.median, peer_accuracy()
         report(f"{ours}; CRFsuite {theirs}; ratio {ratio:.2f}, limit 1", ratio <= 1)
         report(f"{accuracy:.2%} right; CRFsuite {default:.2%}", accuracy >= default - 0.01)

@@ -1,7 +1,8 @@
 """Checks of options that several layers share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -31,3 +32,10 @@ def generator(random_state: object) -> np.random.Generator:
 def function_name(function: object) -> str:
     """A name for messages, with no address in it."""
     return getattr(function, "__name__", type(function).__name__)
+
+
+def refuse_options(options: Mapping[str, Any], allowed: Collection[str], subject: str) -> None:
+    """An option that would have no effect is a mistake."""
+    for name, value in options.items():
+        if name not in allowed and value not in (None, ()):
+            raise ValueError(f"--{name.replace('_', '-')} does not apply to {subject}")

@@ -1,7 +1,7 @@
 """What the commands on users' files share."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,6 +24,7 @@ masks_option = click.option(
 edges_option = click.option(
     "--edges", type=INPUT, help="Tables: a table of edges, with the columns source and target."
 )
+evidence_option = click.option("--evidence", type=INPUT, help="UAI: a file of observed values.")
 decimal_option = click.option(
     "--decimal", type=click.Choice([".", ","]), help="Tables: the decimal mark, if it is unclear."
 )
@@ -67,13 +68,6 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
     if any(other is not None and path.resolve() == other.resolve() for other in inputs):
         raise ValueError(f"cannot write {path}: the command also uses it for something else")
     remove_abandoned(path if path.is_dir() else path.resolve().parent)
-
-
-def refuse_options(options: Mapping[str, Any], allowed: Collection[str], subject: str) -> None:
-    """An option that would have no effect is a mistake."""
-    for name, value in options.items():
-        if name not in allowed and value not in (None, ()):
-            raise ValueError(f"--{name.replace('_', '-')} does not apply to {subject}")
 
 
 def progress(items: Sequence[Item], unit: str) -> Iterable[Item]:

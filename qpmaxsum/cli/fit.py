@@ -22,8 +22,6 @@ from qpmaxsum.cli.common import (
 
 _INTERRUPTED = 128 + signal.SIGINT
 _POSITIVE = click.FloatRange(0, min_open=True)
-_READING = ("masks", "void", "pixels", "label", "word", "sequence", "edges", "id")
-_READING_TABLES = ("categorical", "ignore", "decimal")
 
 
 def _prices(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -128,17 +126,17 @@ def fit(
       qpmaxsum fit train.conllu -C auto -o tagger.qpm
       qpmaxsum fit steps.csv --label activity --sequence walk -o steps.qpm
     """
-    reading = {name: options.pop(name) for name in (*_READING, *_READING_TABLES)}
-    check_output(out, data, reading["masks"], reading["edges"], checkpoint)
-    check_output(checkpoint, data, reading["masks"], reading["edges"])
+    check_output(out, data, options["masks"], options["edges"], checkpoint)
+    check_output(checkpoint, data, options["masks"], options["edges"])
     import qpmaxsum as qm
-    from qpmaxsum.cli.formats import format_of
-    from qpmaxsum.cli.training import Trainer, make_estimator
+    from qpmaxsum.cli.training import Trainer
+    from qpmaxsum.io.training_data import READING_OPTIONS, make_estimator, read_training
 
+    reading = {name: options.pop(name) for name in READING_OPTIONS}
     if scheduler is not None and options["n_jobs"] is not None:
         raise ValueError("--jobs does not apply to a cluster: give its workers --nthreads")
     client = click.get_current_context().with_resource(connected(scheduler))
-    training = format_of(data, kind, reading).read_training(data, reading, client)
+    training = read_training(data, kind, reading, client)
     estimator = make_estimator(training, options)
     click.echo(training.summary)
     trainer = Trainer(*training.placed(client), checkpoint, checkpoint_every)

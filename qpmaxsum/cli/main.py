@@ -8,10 +8,11 @@ import click
 from qpmaxsum.cli.compare import compare
 from qpmaxsum.cli.demo import demo
 from qpmaxsum.cli.evaluate import evaluate
+from qpmaxsum.cli.export import export
 from qpmaxsum.cli.fit import fit
 from qpmaxsum.cli.predict import predict
 from qpmaxsum.cli.reproduce import reproduce
-from qpmaxsum.cli.solve import export, solve
+from qpmaxsum.cli.solve import solve
 from qpmaxsum.cli.streams import dependable_stdout
 
 

@@ -1,28 +1,16 @@
-"""`fit`, `predict` and `evaluate` on CoNLL files."""
+"""`predict` and `evaluate` on CoNLL files."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from qpmaxsum._checks import refuse_options
 from qpmaxsum.cli import confidence
-from qpmaxsum.cli.common import refuse_options
-from qpmaxsum.cli.job import Confusion, Options, TrainingData, counted, deliver, listed
-from qpmaxsum.io.conll import Corpus, read_conll
+from qpmaxsum.cli.job import Confusion, Options, deliver
+from qpmaxsum.io.conll import Corpus
+from qpmaxsum.io.training_data import counted
 from qpmaxsum.io.word_recipe import WordRecipe
-
-PRICE = 0.1
-
-
-def read_training(data: Path, options: Options, client: Any = None) -> TrainingData:
-    refuse_options(options, ("label", "word"), "CoNLL")
-    recipe, X, y = WordRecipe.learn(read_conll(data), label=options["label"], word=options["word"])
-    tags = np.concatenate(y)
-    summary = (
-        f"{counted(len(X), 'sentence')}, {counted(len(tags), 'word')}, "
-        f"{len(recipe.vocabulary):,} features\n{listed('label', np.unique(tags).tolist())}"
-    )
-    return TrainingData(recipe, X, y, {"C": PRICE}, summary)
 
 
 def predict(

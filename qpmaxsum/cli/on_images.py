@@ -1,4 +1,4 @@
-"""`fit`, `predict` and `evaluate` on images and masks."""
+"""`predict` and `evaluate` on images and masks."""
 
 import io
 import warnings
@@ -13,42 +13,19 @@ import numpy as np
 from PIL import Image
 
 from qpmaxsum._arrays import Array
+from qpmaxsum._checks import refuse_options
 from qpmaxsum._files import replacing_several
-from qpmaxsum.cli.common import progress, refuse_options
-from qpmaxsum.cli.job import Confusion, Options, TrainingData, counted, listed
-from qpmaxsum.cluster import Data
-from qpmaxsum.cluster.places import InThisProcess, OnCluster
+from qpmaxsum.cli.common import progress
+from qpmaxsum.cli.job import Confusion, Options
+from qpmaxsum.cluster.places import place_of
 from qpmaxsum.cluster.prediction import predictor
-from qpmaxsum.io.image_recipe import FEW_LABELS, ImageRecipe, enlarged, read_pair, working_size
+from qpmaxsum.io.image_recipe import enlarged, read_pair, working_size
 from qpmaxsum.io.images import colours, find_images, match_images, open_upright
+from qpmaxsum.io.training_data import counted, listed, masks_folder
 from qpmaxsum.model.labels import encode
 from qpmaxsum.oracles.solve import OpenGapWarning
 
-# The loss is a sum over pixels, so the default C is this price divided by their number.
-_PRICE_OF_ALL_PIXELS = 2000
 _OVERLAY_PIXELS = 4_000_000
-
-
-def read_training(data: Path, options: Options, client: Any = None) -> TrainingData:
-    refuse_options(options, ("masks", "void", "pixels"), "images")
-    place, pairs = _place(client), match_images(data, _masks(options))
-    if client is not None:
-        pairs = [(image.absolute(), mask.absolute()) for image, mask in pairs]
-    recipe, partitions = ImageRecipe._learn(pairs, options["void"], options["pixels"], place)
-    X, y = partitions[0] if client is None else (Data(client, partitions), None)
-    n_pixels, labels = sum(place.fetch(_count_pixels, partitions)), recipe.labels.tolist()
-    defaults = {"C": float(f"{_PRICE_OF_ALL_PIXELS / n_pixels:.1g}"), "labels": recipe.labels}
-    # A minimum cut needs (K − 1)² arcs for each edge, and many labels seldom have a natural order.
-    if len(labels) <= FEW_LABELS:
-        defaults["constraint"] = "supermodular"
-    else:
-        defaults["pairwise"] = "potts"
-    summary = (
-        f"{counted(len(X), 'image')} with {n_pixels:,} labelled pixels; "
-        f"any of over {recipe.pixels:,} pixels is shrunk (see --pixels)\n"
-        f"{listed('label', sorted(labels))}"
-    )
-    return TrainingData(recipe, X, y, defaults, summary)
 
 
 def predict(
@@ -71,7 +48,7 @@ def predict(
         scratch_for = outputs.enter_context(replacing_several())
         sources = paths if client is None else [path.absolute() for path in paths]
         render = partial(_rendered, predictor(estimator), overlays is not None)
-        results = _place(client).stream(render, sources)
+        results = place_of(client).stream(render, sources)
         for path, (mask, overlay, is_proved) in zip(
             progress(paths, "images"), results, strict=True
         ):
@@ -89,7 +66,7 @@ def confusion(estimator: Any, data: Path, options: Options) -> Confusion:
     recipe, classes, counts = estimator.recipe_, estimator.classes_.tolist(), Confusion()
     void = recipe.void if options["void"] is None else recipe.style.label(options["void"])
     unproved = []
-    for image_path, mask_path in progress(match_images(data, _masks(options)), "images"):
+    for image_path, mask_path in progress(match_images(data, masks_folder(options)), "images"):
         image, mask = read_pair(image_path, mask_path)
         labels, (codes, is_proved) = recipe.style.labels(mask), _codes(estimator, image, image_path)
         unproved += [image_path] * (not is_proved)
@@ -100,20 +77,6 @@ def confusion(estimator: Any, data: Path, options: Options) -> Confusion:
                 counts[labels[true], classes[predicted]] += int(tally[pair])
     _warn_of_gaps(unproved)
     return counts
-
-
-def _masks(options: Options) -> Path:
-    if options["masks"] is None:
-        raise ValueError("images need their masks: name that folder with --masks")
-    return options["masks"]
-
-
-def _place(client: Any) -> InThisProcess | OnCluster:
-    return InThisProcess() if client is None else OnCluster(client)
-
-
-def _count_pixels(partition: tuple[list, list]) -> int:
-    return sum(sample.n_nodes for sample in partition[0])
 
 
 def _rendered(estimator: Any, with_overlay: bool, path: Path) -> tuple[bytes, bytes, bool]:

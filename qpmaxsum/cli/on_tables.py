@@ -1,37 +1,15 @@
-"""`fit`, `predict` and `evaluate` on CSV and TSV."""
+"""`predict` and `evaluate` on CSV and TSV."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from qpmaxsum._checks import refuse_options
 from qpmaxsum._files import format_suffix
 from qpmaxsum.cli import confidence
-from qpmaxsum.cli.common import refuse_options
-from qpmaxsum.cli.job import Confusion, Options, TrainingData, counted, deliver, listed
-from qpmaxsum.io.table_recipe import TableRecipe
+from qpmaxsum.cli.job import Confusion, Options, deliver
 from qpmaxsum.io.tables import SEPARATOR_BY_SUFFIX
-
-# Past this many rows the default C falls from 1: more would only slow the fit.
-_PRICE_OF_ALL_ROWS = 10_000
-_READING = ("label", "sequence", "edges", "id", "categorical", "ignore", "decimal")
-
-
-def read_training(data: Path, options: Options, client: Any = None) -> TrainingData:
-    refuse_options(options, _READING, "a table")
-    given = {name: options[name] for name in _READING if options[name] is not None}
-    recipe, X, y = TableRecipe.learn(data, **given)
-    labels = np.concatenate(y) if isinstance(y, list) else y
-    kind = "sequence" if recipe.edges is None else "graph"
-    categories = [f"{name} ({len(values):,})" for name, values in recipe.nodes.categories.items()]
-    summary = [
-        counted(len(labels), "row") + f" in {counted(len(y), kind)}" * isinstance(y, list),
-        listed("numeric column", recipe.nodes.numeric),
-        listed("categorical column", categories),
-        listed("label", classes := np.unique(labels).tolist()),
-    ]
-    price = min(1.0, float(f"{_PRICE_OF_ALL_ROWS / len(labels):.1g}"))
-    return TrainingData(recipe, X, y, {"C": price, "labels": classes}, "\n".join(summary))
 
 
 def predict(

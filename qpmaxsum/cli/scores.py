@@ -10,8 +10,9 @@ from sklearn import metrics
 
 from qpmaxsum._arrays import Array
 from qpmaxsum._files import replacing
-from qpmaxsum.cli.job import Confusion, listed
+from qpmaxsum.cli.job import Confusion
 from qpmaxsum.io.labels import MAX_LABELS
+from qpmaxsum.io.training_data import listed
 
 _MOST_SHOWN = 30
 

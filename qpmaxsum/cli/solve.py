@@ -1,4 +1,4 @@
-"""`qpmaxsum solve` and `qpmaxsum export`: UAI models."""
+"""`qpmaxsum solve`: UAI models."""
 
 import json
 import math
@@ -6,14 +6,12 @@ from pathlib import Path
 
 import click
 
-from qpmaxsum.cli.common import INPUT, OUTPUT, check_output
-
-_evidence = click.option("--evidence", type=INPUT, help="A file of observed values.")
+from qpmaxsum.cli.common import INPUT, OUTPUT, check_output, evidence_option
 
 
 @click.command()
 @click.argument("model", type=INPUT)
-@_evidence
+@evidence_option
 @click.option(
     "--oracle",
     default="auto",
@@ -65,29 +63,3 @@ def solve(
     click.echo(f"upper bound  {solution.upper_bound:.6f}")
     click.echo(f"optimal      {'proved' if solution.is_optimal else 'not proved'}")
     click.echo(f"labels       {' '.join(map(str, labels))}")
-
-
-@click.command()
-@click.argument("model", type=INPUT)
-@click.option("-o", "--out", type=OUTPUT, required=True, help="The MPS file to write, or .mps.gz.")
-@_evidence
-@click.option("--integer", is_flag=True, help="Write the integer program, not its LP relaxation.")
-@click.option(
-    "--portable",
-    is_flag=True,
-    help="Write the form that CBC and GLPK read. It minimises, so its optimum is negated.",
-)
-def export(model: Path, out: Path, evidence: Path | None, integer: bool, portable: bool) -> None:
-    """Write a UAI model's LP or integer program as MPS.
-
-    Example: qpmaxsum export network.uai --integer --out network.mps
-    """
-    check_output(out, model, evidence)
-    import qpmaxsum as qm
-    from qpmaxsum._files import replacing
-
-    formulate = qm.formulations.integer_program if integer else qm.formulations.lp_relaxation
-    program = formulate(qm.read_uai(model, evidence))
-    with replacing(out) as scratch:
-        program.write_mps(scratch, portable=portable)
-    click.echo(f"Saved {out}")

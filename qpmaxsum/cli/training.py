@@ -1,6 +1,5 @@
 """The fits that `qpmaxsum fit` runs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,30 +9,8 @@ import numpy as np
 from sklearn.base import clone
 
 from qpmaxsum._arrays import IntArray
-from qpmaxsum.cli.common import refuse_options
-from qpmaxsum.cli.job import TrainingData
 from qpmaxsum.cluster import Data
-from qpmaxsum.estimators.multiclass import MulticlassSVM
-from qpmaxsum.estimators.svm import MaxSumSVM
 from qpmaxsum.io.checkpoints import fit_with_checkpoint
-
-# Closing the gap further takes several times as long, and barely changes a prediction.
-TOLERANCE = 0.01
-
-
-def make_estimator(training: TrainingData, options: Mapping[str, Any]) -> Any:
-    """The user's options over those that suit the data."""
-    estimator = (MaxSumSVM if isinstance(training.X, list | Data) else MulticlassSVM)(tol=TOLERANCE)
-    refuse_options(options, estimator.get_params(), "a table without --sequence or --edges")
-    given = {name: value for name, value in options.items() if value is not None}
-    defaults = dict(training.options)
-    # Potts tables of three labels cannot be supermodular, so a default gives way to the user.
-    if given.get("constraint") == "supermodular":
-        defaults.pop("pairwise", None)
-    if given.get("pairwise") == "potts" and len(defaults.get("labels", ())) > 2:
-        defaults.pop("constraint", None)
-    chosen = {name: None if value == "none" else value for name, value in given.items()}
-    return estimator.set_params(**defaults | chosen)
 
 
 @dataclass

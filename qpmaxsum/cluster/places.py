@@ -53,3 +53,7 @@ class OnCluster:
 
 def _apply(item: Any, work: Callable) -> Any:
     return work(item)
+
+
+def place_of(client: Any) -> InThisProcess | OnCluster:
+    return InThisProcess() if client is None else OnCluster(client)

@@ -10,7 +10,7 @@ from qpmaxsum._arrays import FloatArray
 from qpmaxsum.qp.errors import SolverFailure
 from qpmaxsum.qp.regularisers import Regulariser
 from qpmaxsum.qp.rows import Rows
-from qpmaxsum.solvers.call import call_solver
+from qpmaxsum.solvers.call import Call, call_solver
 
 TOLERANCE = 1e-9
 _GAPS = 1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5
@@ -23,10 +23,10 @@ def feasible_options(solver: str) -> dict[str, float]:
 
 def solve_quietly(
     problem: cp.Problem, solver: str, options: Mapping[str, Any], deadline: float
-) -> str:
-    """The status. cvxpy evaluates the objective, perhaps a hair outside a regulariser's domain."""
+) -> Call:
+    """cvxpy evaluates the objective, perhaps a hair outside a regulariser's domain."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        return call_solver(problem, solver, options, deadline).status
+        return call_solver(problem, solver, options, deadline)
 
 
 def solve_closely(
@@ -42,7 +42,7 @@ def solve_closely(
     for gap in _GAPS:
         feasibility = TOLERANCE if needs_point else max(TOLERANCE, gap)
         options = {"tol_feas": feasibility, "tol_gap_abs": gap, "tol_gap_rel": gap, **trust}
-        status = solve_quietly(problem, "CLARABEL", options, deadline)
+        status = solve_quietly(problem, "CLARABEL", options, deadline).status
         if status == cp.OPTIMAL:
             return gap
         if not verdict and status.startswith((cp.INFEASIBLE, cp.UNBOUNDED)):

@@ -205,6 +205,12 @@ class Model:
         """
         write_mps(standard_form(self, lifted=True), Path(path), portable)
 
+    def _unsolved(self) -> "Model":
+        """A plain model over the same parts, which holds no solver and no compiled problem."""
+        model = Model(self.objective, self.constraints)
+        model._entry_names = self._entry_names
+        return model
+
     def _label(self, labellers: Mapping[str, Labeller]) -> None:
         """Say what the entries of variables and constraints stand for, by the parts' names."""
         self._labellers |= {p.id: labellers[name] for name, p in self._parts() if name in labellers}

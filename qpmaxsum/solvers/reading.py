@@ -13,6 +13,7 @@ from qpmaxsum._arrays import BoolArray, FloatArray
 from qpmaxsum._files import PathLike, format_suffix
 from qpmaxsum.solvers.formats import FileProgram, read_mat, read_with_highs
 
+MODEL_SUFFIXES = (".mps", ".qps", ".lp", ".mat")
 # Files write "no bound" as 1e20, or as 1e30 or more.
 _NO_BOUND, _PLAINLY_NO_BOUND = 1e20, 1e30
 # Files give few digits, so an eigenvalue may fall this far below zero, on a unit diagonal.
@@ -24,7 +25,7 @@ def read_model(
 ) -> tuple[cp.Minimize | cp.Maximize, dict[str, cp.Constraint], dict[str, Sequence[str]]]:
     """The objective, the constraints, and the file's names for the entries of each part."""
     suffix = format_suffix(path)
-    if suffix not in (".mps", ".qps", ".lp", ".mat"):
+    if suffix not in MODEL_SUFFIXES:
         raise ValueError(
             f"cannot tell the format of {path}: its name must end in .mps, .qps, .lp or .mat, "
             "which .gz, .xz or .bz2 may follow"

@@ -61,6 +61,10 @@ class StandardForm:
         """
         return self.inequalities.split(z) | self.equations.split(y)
 
+    def multipliers(self, dual: Mapping[str, ArrayLike]) -> tuple[FloatArray, FloatArray]:
+        """z and y from a `Result.dual`. Those of auxiliary rows, which it lacks, are NaN."""
+        return self.inequalities.join(dual), self.equations.join(dual)
+
 
 class NamedProblem(Protocol):
     """What the standard form reads of a `Model`."""

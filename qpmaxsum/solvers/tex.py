@@ -65,6 +65,11 @@ Labeller = Callable[[int], Label]
 
 
 def document_text(text: str) -> str:
+    """For a formula in LaTeX."""
+    return rf"\text{{{running_text(text)}}}"
+
+
+def running_text(text: str) -> str:
     """For LaTeX. Where pdfLaTeX has no glyph without a package, it prints the code point."""
     pieces = []
     for has_glyph, characters in groupby(_printable(text), _has_glyph):
@@ -77,7 +82,7 @@ def document_text(text: str) -> str:
                 rf"\ensuremath{{{_COMMANDS[c]}}}" if c in _COMMANDS else _code(c) for c in run
             )
             pieces.append(rf"\ifdefined\Umathchar {run}\else {stand_in}\fi{{}}")
-    return rf"\text{{{''.join(pieces)}}}"
+    return "".join(pieces)
 
 
 def notebook_text(text: str) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from qpmaxsum.plot import style
 from qpmaxsum.study import rankings
@@ -29,6 +29,8 @@ _LOOKS = {
     "OSQP": (style.VERMILION, "P"),
     "SCIPY": (style.GREY, "p"),
     "SCS": (style.GREEN, "X"),
+    "HIGHS-WARM": (style.SKY, "d"),
+    "OSQP-WARM": (style.GREY, "P"),
     "native": (style.ORANGE, "*"),
     "exhaustive": (style.GREY, "<"),
     "tree": (style.GREEN, "^"),
@@ -49,7 +51,11 @@ _LOOKS = {
     "crf_softmax_margin": ("#999933", "p"),
 }
 _OTHER_COLOURS, _OTHER_MARKERS = ("#882255", "#999933", "#332288", "#44AA99", "#663300"), "hd8H"
-_LEAST_DISTANCE = 1e-6
+# The least value drawn, and the axis's title.
+_TRACED = {
+    "distance": (1e-6, "distance from the optimum"),
+    "error": (1e-10, "largest residual or gap"),
+}
 _PANEL_INCHES, _LEAST_ERROR, _MOST_FAMILIES = (3.3, 2.4), 1e-16, 30
 
 
@@ -105,7 +111,9 @@ def _decades(values: Any) -> tuple[float, float]:
     return 10 ** np.floor(low - 0.05), 10 ** np.ceil(high + 0.05)
 
 
-def _profiles(figure: Figure, table: pd.DataFrame, styles: Styles, _: dict[str, Any]) -> set[str]:
+def _profiles(
+    figure: Figure, table: pd.DataFrame, styles: Styles, settings: dict[str, Any]
+) -> set[str]:
     groups = dict(rankings.seconds_by_formulation(table))
     for ax, (formulation, seconds) in zip(
         _in_rows(figure, len(groups)), groups.items(), strict=True
@@ -119,12 +127,14 @@ def _profiles(figure: Figure, table: pd.DataFrame, styles: Styles, _: dict[str, 
             ax.step(factors, shares, where="post", markersize=3.5, lw=1.2, **styles[solver])
         ax.set_xscale("log", base=2)
         ax.set(xlim=(0.9, end * 1.1), ylim=(-0.04, 1.04))
-        _finish(ax, formulation, "time over the fastest solver's", "share verified")
+        _finish(
+            ax, formulation, _seconds(settings).replace("(s)", "over the best"), "share verified"
+        )
     return {solver for seconds in groups.values() for solver in seconds.columns}
 
 
 def _time_against_size(
-    figure: Figure, table: pd.DataFrame, styles: Styles, _: dict[str, Any]
+    figure: Figure, table: pd.DataFrame, styles: Styles, settings: dict[str, Any]
 ) -> set[str]:
     rows = rankings.ranked_rows(table).dropna(subset=["family", "size"])
     grows = rows.groupby("family")["size"].transform("nunique") > 1
@@ -148,7 +158,7 @@ def _time_against_size(
         ax.set(xscale="log", yscale="log", ylim=_decades(whole.seconds))
         ax.set(xlim=(sizes[0] / 1.2, sizes[-1] * 1.2), xticks=sizes[:: 1 + len(sizes) // 7])
         unit = FAMILIES[family].size_unit if family in FAMILIES else "size"
-        _finish(ax, f"{family}: {formulation}", unit, "seconds")
+        _finish(ax, f"{family}: {formulation}", unit, _seconds(settings))
     return set(rows.solver)
 
 
@@ -166,33 +176,41 @@ def _accuracy_against_time(
             ax.plot(*points.T, markersize=3.5, lw=0.5, alpha=0.8, **styles[solver])
         ax.axhline(settings["verify_tolerance"], color=style.BLACK, lw=0.8, linestyle="--")
         ax.set(xscale="log", yscale="log", xlim=_decades(own.seconds), ylim=(_LEAST_ERROR / 5, 5))
-        _finish(ax, formulation, "seconds", "largest residual or gap")
+        _finish(ax, formulation, _seconds(settings), "largest residual or gap")
     return set(rows.solver)
 
 
-def _distance_against(
-    column: str, figure: Figure, traces: pd.DataFrame, styles: Styles, _: dict[str, Any]
+def _traces(
+    x: str, y: str, figure: Figure, traces: pd.DataFrame, styles: Styles, _: dict[str, Any]
 ) -> set[str]:
-    rows = traces[traces[column] > 0]
+    rows = traces.assign(error=rankings.errors(traces))
+    rows = rows[(rows[x] > 0) & rows[y].notna()]
     run = ["instance", "formulation", "solver"]
     rows = rows[rows.tolerance == rows.groupby(run).tolerance.transform("first")]
-    rows = rows[rows.instance.isin(rows.instance.unique()[:_MOST_FAMILIES])]
-    groups = rows.groupby(["instance", "formulation"], sort=False)
-    places = [divmod(number, 2) for number in range(groups.ngroups)]
-    for ax, (key, own) in zip(_panels(figure, places) if places else [], groups, strict=True):
+    groups = list(rows.groupby(["instance", "formulation"], sort=False))[:_MOST_FAMILIES]
+    least, title = _TRACED[y]
+    for ax, (key, own) in zip(_in_rows(figure, len(groups)), groups, strict=True):
         for solver, points in own.groupby("solver", sort=False):
-            distances = points.distance.clip(lower=_LEAST_DISTANCE)
-            ax.plot(points[column], distances, markevery=[-1], ms=5, lw=1.2, **styles[solver])
-        ax.set(xscale="log", yscale="log", xlim=_decades(own[column]))
-        ax.set(ylim=(_LEAST_DISTANCE / 2, 2))
-        _finish(ax, ": ".join(key), column.replace("_", " "), "distance from the optimum")
-    return set(rows.solver)
+            heights = points[y].clip(least, 10)
+            ax.plot(points[x], heights, markevery=[-1], ms=5, lw=1.2, **styles[solver])
+        ax.set(xscale="log", yscale="log", xlim=(own[x].min() / 1.3, own[x].max() * 1.3))
+        ax.set(ylim=(least / 2, 2 * max(min(own[y].max(), 10), 1)))
+        if own[x].max() < 20 * own[x].min():
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        _finish(ax, ": ".join(key), "iterations" if x == "round" else x.replace("_", " "), title)
+    return {solver for _key, own in groups for solver in own.solver}
 
 
-# These draw the learners' traces, and the others the table of runs.
+def _seconds(settings: dict[str, Any]) -> str:
+    return f"{rankings.CLOCKS[settings.get('rank_by', 'total')].title} time (s)"
+
+
+# These draw the traces, and the others the table of runs.
 TRACE_FIGURES = {
-    "distance_against_time": partial(_distance_against, "seconds"),
-    "distance_against_oracle_calls": partial(_distance_against, "oracle_calls"),
+    "residuals_against_iterations": partial(_traces, "round", "error"),
+    "residuals_against_time": partial(_traces, "seconds", "error"),
+    "distance_against_time": partial(_traces, "seconds", "distance"),
+    "distance_against_oracle_calls": partial(_traces, "oracle_calls", "distance"),
 }
 FIGURES: dict[str, Callable[[Figure, pd.DataFrame, Styles, dict[str, Any]], set[str]]] = {
     "profiles": _profiles,

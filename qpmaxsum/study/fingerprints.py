@@ -65,7 +65,8 @@ def _contents(thing: Any) -> Any:
 def _tree(node: Any, numbers: dict[int, int]) -> Any:
     """cvxpy's own ids differ from one process to the next."""
     if isinstance(node, cp.Variable):
-        return numbers[node.id], node.shape
+        declared = {n: v for n, v in node.attributes.items() if v is not None and v is not False}
+        return numbers[node.id], node.shape, *[declared] * bool(declared)
     if isinstance(node, cp.Constant | cp.Parameter):
         return node.value
     data = node.get_data() if isinstance(node, cp.Expression) else None

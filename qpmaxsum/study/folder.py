@@ -4,6 +4,8 @@ Those are the record. `results.csv`, the report and the figures are made from th
 """
 
 import json
+from collections.abc import Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,10 +13,15 @@ import numpy as np
 import pandas as pd
 
 from qpmaxsum._files import write_text
-from qpmaxsum.study.tables import COLUMNS, RUN_COLUMNS, TRACE_COLUMNS, csv_line
+from qpmaxsum.study.tables import COLUMNS, RUN_COLUMNS, TRACE_COLUMNS, completed, csv_line
 
 FORMAT_VERSION = 1
 _RECORD, _RUNS = "study.json", "runs"
+# The settings that only affect the report, with their defaults. A resumed study may change them.
+DISPLAY: dict[str, Any] = {
+    "rank_by": "total",
+    "columns": (*RUN_COLUMNS, "status", "verified", "objective", "gap", "iterations", "seconds"),
+}
 
 
 class Folder:
@@ -44,9 +51,9 @@ class Folder:
             record = {"format_version": FORMAT_VERSION, "n_runs": n_runs, **machine}
             write_text(path / _RECORD, json.dumps(record | {"settings": settings}, indent=1))
         folder = cls(path)
+        folder.record["settings"] |= {name: settings[name] for name in DISPLAY}
         # Times from two machines or two versions cannot be ranked together.
-        is_finished = len(folder.rows) == n_runs
-        expected = {"settings": settings, "n_runs": n_runs} | ({} if is_finished else machine)
+        expected = {"settings": settings} | ({} if folder.is_finished else machine)
         for part, now in expected.items():
             if difference := _difference(folder.record.get(part), now, part):
                 raise ValueError(
@@ -57,30 +64,56 @@ class Folder:
         folder.write_csv()
         return folder
 
+    @property
+    def is_finished(self) -> bool:
+        return len(self.rows) == self.record["n_runs"]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return DISPLAY | self.record["settings"]
+
+    def plan(self, runs: Sequence[Mapping[str, Any]]) -> dict[int, int]:
+        """Give a free number to each of the runs that the folder lacks, and return their places.
+
+        Runs are known by `RUN_COLUMNS`, since an earlier release may have planned fewer of them.
+        """
+        done = {tuple(map(row.get, RUN_COLUMNS)) for row in self.rows.values()}
+        lacking = [n for n, run in enumerate(runs) if tuple(map(run.get, RUN_COLUMNS)) not in done]
+        lacking = [] if self.is_finished else lacking
+        self.record["n_runs"] = len(self.rows) + len(lacking)
+        write_text(self.path / _RECORD, json.dumps(self.record, indent=1))
+        free = (number for number in count() if number not in self.rows)
+        return dict(zip(free, lacking, strict=False))
+
     def save(self, number: int, row: dict[str, Any]) -> None:
-        row = {name: _for_json(value) for name, value in row.items()}
+        row = _for_json(row)
         write_text(self.path / _RUNS / f"{number:06d}.json", json.dumps(row, indent=1))
         self.rows[number] = row
         with (self.path / "results.csv").open("a", encoding="utf-8", newline="") as file:
-            file.write(csv_line(map(row.get, COLUMNS)))
+            file.write(csv_line(map(completed(row).get, COLUMNS)))
 
     def traces(self) -> pd.DataFrame:
         """A row for each recorded round of the runs that have a trace."""
         points = [
-            (*map(row.get, RUN_COLUMNS), *point)
+            {name: row[name] for name in RUN_COLUMNS} | dict(zip(row["trace"], point, strict=True))
             for _, row in sorted(self.rows.items())
             if "trace" in row
-            for point in zip(*(row["trace"][name] for name in TRACE_COLUMNS), strict=True)
+            for point in zip(*row["trace"].values(), strict=True)
         ]
-        return pd.DataFrame(points, columns=[*RUN_COLUMNS, *TRACE_COLUMNS])
+        table = pd.DataFrame(points, columns=[*RUN_COLUMNS, *TRACE_COLUMNS])
+        return table.astype({name: float for name in TRACE_COLUMNS if table[name].dtype == object})
 
     def write_csv(self) -> None:
-        rows = (map(self.rows[number].get, COLUMNS) for number in sorted(self.rows))
+        rows = (map(completed(self.rows[number]).get, COLUMNS) for number in sorted(self.rows))
         write_text(self.path / "results.csv", "".join(map(csv_line, [COLUMNS, *rows])))
 
 
 def _for_json(value: Any) -> Any:
     """JSON has no NaN or ∞."""
+    if isinstance(value, dict):
+        return {name: _for_json(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_for_json(each) for each in value]
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not np.isfinite(value) else value
 

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
-import cvxpy as cp
-
 from qpmaxsum._checks import check_positive
 from qpmaxsum.estimators.base import BaseSVM
 from qpmaxsum.qp.regularisers import SquaredNorm
@@ -16,6 +14,11 @@ from qpmaxsum.study.names import as_tolerances, check_name, check_seed, listed, 
 from qpmaxsum.study.trials import TRIALS
 from qpmaxsum.study.trials.base import Fit
 
+_NEEDS = (
+    "needs a convex linear or quadratic objective and linear constraints, "
+    "so that its optimality conditions can be checked"
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Instance:
@@ -24,7 +27,7 @@ class Instance:
     Args:
         name: What the results call it.
         problem: A `MaxSumProblem`, a `WorkingSet`, a tuple (SVM estimator, X, y), or a
-            `formulations.Model` of an LP or a QP.
+            `formulations.Model` of an LP, an integer LP or a QP.
         family: The name under which instances that differ in size are drawn together.
         size: Its place on that drawing's axis.
         seed: The seed that made it, for the record.
@@ -93,22 +96,18 @@ def _checked(problem: Any, name: str) -> Any:
         _check_is_plain_qp(problem, name)
     if not isinstance(problem, Model):
         return problem
-    linear = cp.constraints.Inequality | cp.constraints.Equality
-    constraints, objective = problem.constraints.values(), problem.problem.objective
-    is_plain = all(isinstance(each, linear) and each.expr.is_affine() for each in constraints)
-    if not (is_plain and objective.is_dcp() and objective.expr.is_quadratic()):
-        raise ValueError(
-            f"instance {name!r} needs a convex linear or quadratic objective and linear "
-            "constraints, so that its optimality conditions can be checked"
-        )
-    for variable in problem.variables.values():
-        if variable.num_attributes:
-            raise ValueError(
-                f"variable {variable.name()!r} of instance {name!r} is integer or has bounds of "
-                "its own, which have no multipliers to check: write bounds as constraints"
-            )
+    try:
+        form = problem.standard_form()
+    except ValueError as error:
+        raise ValueError(f"instance {name!r} {_NEEDS}: {error}") from None
+    is_plain = all(each.expr.is_affine() for each in problem.constraints.values())
+    if (
+        not (is_plain and problem.objective.expr.is_quadratic())
+        or form.equations.is_auxiliary.any()
+    ):
+        raise ValueError(f"instance {name!r} {_NEEDS}: write out abs, max, norms and symmetry")
     # A solved problem holds its solver, which cannot be sent to a worker.
-    return Model(objective, problem.constraints)
+    return problem._unsolved()
 
 
 def _check_is_plain_qp(problem: WorkingSet | Fit, name: str) -> None:

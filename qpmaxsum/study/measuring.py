@@ -1,7 +1,7 @@
 """One run inside its worker: a warm-up, the timed repeats, and the check of each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import process_time
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from qpmaxsum._clock import now
 from qpmaxsum.study.solvers import Solver
+from qpmaxsum.study.tables import STAGES, TRACE_COLUMNS
 from qpmaxsum.study.trials.base import Outcome, Trial
 from qpmaxsum.study.verification import Check
 
@@ -47,6 +48,12 @@ def prepare(allow: Allow, trial: Trial, problem: Any, rules: Rules) -> Any:
     return trial.prepare(problem, rules.time_limit, rules.verify_tolerance)
 
 
+def size(allow: Allow, trial: Trial, data: Any, rules: Rules) -> dict[str, int]:
+    allow("counting the instance", rules.untimed_limit)
+    found = trial.size(data, rules.time_limit)
+    return {} if found is None else found._asdict()
+
+
 def measure(
     allow: Allow, trial: Trial, data: Any, solver: Solver, tolerance: float | None, rules: Rules
 ) -> dict[str, Any]:
@@ -57,7 +64,9 @@ def measure(
         deadline = now() + _OWN_SHARE_OF_LIMIT * rules.time_limit
         cpu_started = process_time()
         outcome = trial.solve(data, solver, tolerance, deadline)
-        cpu_seconds = process_time() - cpu_started
+        cpu_seconds = (
+            process_time() - cpu_started - (outcome.trace.overhead if outcome.trace else 0)
+        )
         is_late = outcome.status != "optimal" and now() >= deadline
         allow("checking the answer", rules.untimed_limit)
         check = Check() if outcome.answer is None else trial.check(data, outcome.answer)
@@ -65,12 +74,20 @@ def measure(
 
     passes = [one_pass()]
     while len(passes) <= rules.repeats and _is_worth_repeating(passes, rules):
+        # Only the last pass's trace is checked, and the others must not add to the peak memory.
+        passes[-1] = passes[-1]._replace(outcome=replace(passes[-1].outcome, trace=None))
         passes.append(one_pass())
     worst = max(passes, key=lambda each: (each.is_late, each.check.error))
-    trace = passes[-1].outcome.trace
-    return (
-        _verdict(worst, rules) | _times(passes[1:] or passes) | ({"trace": trace} if trace else {})
-    )
+    allow("checking the trace", rules.untimed_limit)
+    return _verdict(worst, rules) | _times(passes[1:] or passes) | _trace(passes[-1].outcome)
+
+
+def _trace(outcome: Outcome) -> dict[str, Any]:
+    columns = outcome.trace and outcome.trace.columns()
+    if not columns:
+        return {}
+    blank = [None] * len(columns["round"])
+    return {"trace": {name: columns.get(name, blank) for name in TRACE_COLUMNS}}
 
 
 def _is_worth_repeating(passes: list[_Pass], rules: Rules) -> bool:
@@ -85,7 +102,7 @@ def _verdict(worst: _Pass, rules: Rules) -> dict[str, Any]:
     if worst.is_late:
         reason = f"stopped itself at the limit of {rules.time_limit:g} s"
     else:
-        reason = "" if verified else outcome.reason or _shortfall(check, rules.verify_tolerance)
+        reason = "" if verified else outcome.reason or _shortfall(worst, rules.verify_tolerance)
     return {
         "method": outcome.method,
         "status": "time_limit" if worst.is_late else outcome.status,
@@ -97,9 +114,10 @@ def _verdict(worst: _Pass, rules: Rules) -> dict[str, Any]:
     }
 
 
-def _shortfall(check: Check, tolerance: float) -> str:
-    if np.isnan(check.objective):
-        return "no point to check"
+def _shortfall(worst: _Pass, tolerance: float) -> str:
+    check, status = worst.check, worst.outcome.status
+    if worst.outcome.answer is None:
+        return f"the solver says {status!r}, so there is no point to check"
     parts = {name: getattr(check, name) for name in ("primal_residual", "dual_residual", "gap")}
     over = (f"{n.replace('_', ' ')} {v:.1e}" for n, v in parts.items() if not v <= tolerance)
     return f"{', '.join(over)} above {tolerance:g}"
@@ -107,7 +125,7 @@ def _shortfall(check: Check, tolerance: float) -> str:
 
 def _times(timed: list[_Pass]) -> dict[str, Any]:
     totals = [each.outcome.seconds for each in timed]
-    stages = ("seconds", "build_seconds", "compile_seconds", "solve_seconds")
+    stages = ("seconds", *(f"{stage}_seconds" for stage in STAGES))
     return {
         **{s: float(np.median([getattr(each.outcome, s) for each in timed])) for s in stages},
         "min_seconds": min(totals),

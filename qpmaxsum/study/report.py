@@ -1,8 +1,9 @@
-"""A study's report: one page that needs no other file, and its parts for a paper."""
+"""A study's report: one page that needs no other file."""
 
 import warnings
 from base64 import b64encode
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,26 +11,29 @@ from matplotlib import rc_context
 
 from qpmaxsum._files import write_text
 from qpmaxsum._html import render
-from qpmaxsum.study import rankings
+from qpmaxsum.study import paper, rankings
 from qpmaxsum.study.figures import FIGURES, TRACE_FIGURES, draw
 from qpmaxsum.study.folder import Folder
-from qpmaxsum.study.tables import RUN_COLUMNS, are_numeric, as_latex, cell, csv_line
+from qpmaxsum.study.tables import RUN_COLUMNS, STAGES, are_numeric, cell, csv_line
 from qpmaxsum.study.trials import TRIALS
 
 _AUTO_FACTOR = 2
 _REASON_COLUMNS = [*RUN_COLUMNS, "reason"]
 
 
-def write(folder: Folder, table: pd.DataFrame) -> Path:
-    settings = folder.record["settings"]
+def write(folder: Folder, runs: pd.DataFrame, settings: dict[str, Any]) -> Path:
+    table = rankings.timed_by(runs, settings["rank_by"])
     folder.write_csv()
-    ranking = _ranking(rankings.summary(table, settings["time_limit"]))
-    write_text(folder.path / "table.tex", as_latex(ranking))
+    paper.write(folder.path, runs, settings)
     traces = folder.traces()
     if not traces.empty:
-        lines = map(csv_line, [traces.columns, *traces.itertuples(index=False)])
+        cells = traces.astype(object).where(traces.notna(), None)
+        lines = map(csv_line, [traces.columns, *cells.itertuples(index=False)])
         write_text(folder.path / "traces.csv", "".join(lines))
-    pictures = {n: _picture(n, traces if n in TRACE_FIGURES else table, folder) for n in FIGURES}
+    pictures = {
+        n: _picture(n, traces if n in TRACE_FIGURES else table, folder.path, settings)
+        for n in FIGURES
+    }
     compared = rankings.fastest(table).dropna(subset=["auto_seconds", "seconds"])
     failures = table[~table.claimed & ~table.verified].groupby("status")
     html = render(
@@ -40,10 +44,14 @@ def write(folder: Folder, table: pd.DataFrame) -> Path:
         settings=settings,
         runs=table,
         n_missing=folder.record["n_runs"] - len(table),
-        ranking=ranking,
+        clock=rankings.CLOCKS[settings["rank_by"]],
+        ranking=paper.ranking(table, settings),
+        by_solver=list(paper.times_by_solver(table)),
+        sizes=rankings.sizes(runs),
+        loose=table[table.claimed & table.delivered & ~table.verified][_REASON_COLUMNS],
         pictures=pictures,
         fastest=_fastest(table),
-        stages=_stages(table),
+        stages=_stages(runs),
         auto_factor=_AUTO_FACTOR,
         n_auto=len(compared),
         slow_auto=_slow_auto(compared),
@@ -56,17 +64,12 @@ def write(folder: Folder, table: pd.DataFrame) -> Path:
     return page
 
 
-def _ranking(summary: pd.DataFrame) -> pd.DataFrame:
-    titles = {"success_rate": "success (%)", "mean_seconds": "mean (s)", "shift": "shift (s)"}
-    return summary.assign(success_rate=100 * summary.success_rate).rename(columns=titles)
-
-
-def _picture(name: str, table: pd.DataFrame, folder: Folder) -> str:
+def _picture(name: str, table: pd.DataFrame, folder: Path, settings: dict[str, Any]) -> str:
     """Save a figure, and return its SVG in base 64, or nothing if there is nothing to draw."""
-    figure = draw(name, table, folder.record["settings"])
+    figure = draw(name, table, settings)
     if figure is None:
         return ""
-    path = folder.path / "figures" / f"{name}.svg"
+    path = folder / "figures" / f"{name}.svg"
     path.parent.mkdir(exist_ok=True)
     # As text, a name shows in the reader's fonts even if matplotlib's lack its letters.
     with rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
@@ -100,9 +103,7 @@ def _stages(table: pd.DataFrame) -> pd.DataFrame:
     rows = rows[rows.verified]
     if rows.empty:
         return rows
-    parts = {
-        f"{s} (%)": 100 * rows[f"{s}_seconds"] / rows.seconds for s in ("build", "compile", "solve")
-    }
+    parts = {f"{s} (%)": 100 * rows[f"{s}_seconds"] / rows.seconds for s in STAGES}
     parts["spread (%)"] = 100 * (rows.max_seconds - rows.min_seconds) / rows.seconds
     parts |= {"iterations": rows.iterations.astype(float), "memory (MB)": rows.peak_memory_mb}
     keys = [pd.Categorical(rows.formulation, list(TRIALS)), rows.solver]

@@ -1,8 +1,12 @@
-"""The contestants of a study, and how each is asked for a tolerance."""
+"""The contestants of a study."""
 
+import importlib
+import pkgutil
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from inspect import signature
+from pathlib import Path
 from typing import Any
 
 import cvxpy as cp
@@ -10,69 +14,133 @@ import cvxpy as cp
 from qpmaxsum._checks import check_positive
 from qpmaxsum.learners.catalogue import LEARNERS
 from qpmaxsum.oracles.catalogue import ORACLES
-from qpmaxsum.solvers.call import accuracy_options, installed_solvers, time_limit_options
+from qpmaxsum.solvers.call import installed_solvers
 from qpmaxsum.study.names import check_name, listed, spelled
+from qpmaxsum.study.options import HIGHS_LP, HIGHS_QP, cvxpy_name
 
-HIGHS_LP = {"HIGHS-SIMPLEX": "simplex", "HIGHS-IPM": "ipm"}
-HIGHS_QP = "HIGHS-QP"
 LP_ONLY = (*HIGHS_LP, "SCIPY", "GLPK", "GLPK_MI", "GLOP", "CBC", "PDLP")
 CVXPY_METHODS = tuple(sorted({*cp.settings.SOLVERS, *installed_solvers(), *HIGHS_LP, HIGHS_QP}))
 LIKELIHOODS = {"crf_log": "log", "crf_softmax_margin": "softmax_margin"}
 WARM_METHODS = ("HIGHS-WARM", "OSQP-WARM")
 METHODS = (*CVXPY_METHODS, *WARM_METHODS, "native", *ORACLES, *LEARNERS, *LIKELIHOODS)
-
-_ABSOLUTE_AND_RELATIVE = ("eps_abs", "eps_rel")
-_SIMPLEX = ("primal_feasibility_tolerance", "dual_feasibility_tolerance")
-_TOLERANCE_OPTIONS = {
-    "CLARABEL": ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
-    "HIGHS": (*_SIMPLEX, "ipm_optimality_tolerance"),
-    "OSQP": _ABSOLUTE_AND_RELATIVE,
-    "SCIPY": _SIMPLEX,
-    "SCS": _ABSOLUTE_AND_RELATIVE,
+# A function whose form is not given has the first of these whose arguments it can take.
+FORMS = {
+    "model": ("model", "tolerance"),
+    "oracle": ("problem",),
+    "matrices": ("qp", "tolerance", "time_limit", "start", "report"),
 }
-# The time limit is the same for all, which these solvers' own iteration limits are not.
-_ITERATION_OPTION = {"OSQP": "max_iter", "SCS": "max_iters"}
 
 
 @dataclass(frozen=True)
 class Solver:
     """A method with its settings.
 
+    Your own function has one of three forms:
+
+    | `form` | called as | returns |
+    |---|---|---|
+    | "matrices" | `f(qp, tolerance, time_limit, start, report)` | `(x, z, y)`: the point, and the \
+multipliers of G and of A |
+    | "model" | `f(model, tolerance)` | an object with the `status`, `primal` and `dual` of a \
+`formulations.Result` |
+    | "oracle" | `f(problem)` | labels, or `Bounded(labels, upper_bound)` |
+
+    `qp` is a standard form, as from `Model.standard_form`. `start` is None or an
+    `(x, z, y)`. To get a trace, call `report(x, z, y)` in each iteration.
+
     Args:
         name: What the results call it.
-        method: A cvxpy solver, "HIGHS-SIMPLEX", "HIGHS-IPM", "HIGHS-QP", an oracle, "native",
-            "auto", an `algorithm` of `MaxSumSVM`, "crf_log" or "crf_softmax_margin".
-            By default it is `name`. Or your own `function(model, tolerance)`, which
-            returns an object with the `status`, `primal` and `dual` of a `formulations.Result`.
-            For "labeling" it gets the problem, and returns the `labels`, `upper_bound` and
-            `is_optimal` of a `Solution`. A `function(problem)` with one argument is an oracle,
-            as `solve` takes it. "HIGHS-WARM" and "OSQP-WARM" are masters for "cutting_plane".
-        options: Options for a cvxpy solver. They override those that the tolerance sets.
+        method: A cvxpy solver, "HIGHS-SIMPLEX", "HIGHS-IPM", "HIGHS-QP", "HIGHS-WARM",
+            "OSQP-WARM", an oracle, "native", "auto", an `algorithm` of `MaxSumSVM`, "crf_log" or
+            "crf_softmax_margin". Or your own function, or its name as "module:function".
+            By default it is `name`.
+        form: The form of your own function. By default its number of arguments decides.
+        options: Options for a cvxpy solver, which are added to the study's and override them.
+            A function of the form "matrices" gets them as keyword arguments.
         tolerance: What to ask of this solver, in place of the study's `tolerances`.
-        formulations: The only formulations to run it on. A function with two arguments runs on
-            "labeling" only if that is listed here.
+        formulations: The only formulations to run it on. A function of the form "model" runs on
+            "labeling" only if that is listed here. It then gets the problem in place of a model,
+            and returns the `labels`, `upper_bound` and `is_optimal` of a `Solution`.
     """
 
     name: str
     method: str | Callable[..., Any] | None = None
     _: KW_ONLY
+    form: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     tolerance: float | None = None
     formulations: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         check_name("a solver's name", self.name)
-        method = self.name if self.method is None else self.method
-        if not callable(method):
-            object.__setattr__(self, "method", spelled("solver", method, METHODS))
+        method = imported(self.name if self.method is None else self.method, Path.cwd())
+        method = method if callable(method) else spelled("solver", method, METHODS)
+        object.__setattr__(self, "method", method)
         if not isinstance(self.options, Mapping):
             raise ValueError(f"the options of {self.name!r} must map names to values")
-        if self.options and self.method not in CVXPY_METHODS:
-            raise ValueError(f"solver {self.name!r} takes no options: only cvxpy's solvers do")
+        if self.form is not None:
+            object.__setattr__(self, "form", spelled("form", self.form, FORMS))
+            self._check_form(str(self.form))
+        takes_options = method in (*CVXPY_METHODS, *WARM_METHODS) or self._form == "matrices"
+        if self.options and not takes_options:
+            raise ValueError(
+                f"solver {self.name!r} takes no options: only cvxpy's solvers do, "
+                'and functions of the form "matrices"'
+            )
         if self.tolerance is not None:
             check_positive("tolerance", self.tolerance)
         if self.formulations is not None:
             object.__setattr__(self, "formulations", listed("formulations", self.formulations))
+
+    @property
+    def _form(self) -> str | None:
+        """None for a method of the package's own."""
+        if not callable(self.method):
+            return None
+        return self.form or next((form for form in FORMS if self._takes(form)), "model")
+
+    def _takes(self, form: str) -> bool:
+        function: Any = self.method
+        try:
+            signature(function).bind(*FORMS[form], **self.options)
+        except (TypeError, ValueError) as error:
+            # A compiled function may have no signature to read.
+            return isinstance(error, ValueError)
+        return True
+
+    def _check_form(self, form: str) -> None:
+        if not callable(self.method):
+            raise ValueError(f"solver {self.name!r} has a form, but its method is no function")
+        if not self._takes(form):
+            arguments = ", ".join([*FORMS[form], *(f"{name}=…" for name in self.options)])
+            raise ValueError(
+                f"solver {self.name!r} has the form {form!r}, so its function must take "
+                f"({arguments}), and it takes {signature(self.method)}"
+            )
+
+
+def imported(method: Any, folder: Path) -> Any:
+    """The function that "module:function" names, first sought in `folder`. Anything else stays."""
+    if not (isinstance(method, str) and ":" in method):
+        return method
+    module, _, name = (part.strip() for part in method.partition(":"))
+    module, folder = module.removesuffix(".py"), folder.resolve()
+    if str(folder) not in sys.path or (folder / f"{module}.py").is_file():
+        # Workers import the module too, and must find the code that is imported here.
+        sys.path[:] = [str(folder), *(each for each in sys.path if each != str(folder))]
+    if (folder / f"{module}.py").is_file():
+        sys.modules.pop(module, None)
+    importlib.invalidate_caches()
+    try:
+        function = pkgutil.resolve_name(f"{module}:{name}")
+    except Exception as error:  # Importing runs the user's code.
+        raise ValueError(
+            f"cannot import the solver {method!r}, from {folder} or an installed package: "
+            f"{type(error).__name__}: {error}"
+        ) from error
+    if not callable(function):
+        raise ValueError(f"the solver {method!r} is a {type(function).__name__}, not a function")
+    return function
 
 
 def every_solver() -> list[str]:
@@ -82,40 +150,5 @@ def every_solver() -> list[str]:
     return ["auto", *HIGHS_LP, HIGHS_QP, *others, "native", *oracles, *LEARNERS, *LIKELIHOODS]
 
 
-def cvxpy_name(method: object) -> str:
-    return "HIGHS" if method in (*HIGHS_LP, HIGHS_QP) else str(method)
-
-
-def is_oracle_function(method: Any) -> bool:
-    """Whether it is a function that can be called with one argument alone, and not with two."""
-    try:
-        signature(method).bind(None, None)
-    except (TypeError, ValueError) as error:
-        return callable(method) and isinstance(error, TypeError)
-    return False
-
-
 def is_missing(method: object) -> bool:
     return method in CVXPY_METHODS and cvxpy_name(method) not in installed_solvers()
-
-
-def takes_tolerance(method: object) -> bool:
-    """Whether the study knows how to ask for one when it hands over a model."""
-    return callable(method) or method == "auto" or cvxpy_name(method) in _TOLERANCE_OPTIONS
-
-
-def options_for(
-    method: str, given: Mapping[str, Any], tolerance: float | None, deadline: float
-) -> dict[str, Any]:
-    """cvxpy's options for one call."""
-    name = cvxpy_name(method)
-    options = accuracy_options(name, tolerance or 0.0)
-    options |= dict.fromkeys(_TOLERANCE_OPTIONS.get(name, ()), tolerance)
-    if name == "SCIPY":
-        options = {"scipy_options": {**options, "method": "highs"}}
-    if name in _ITERATION_OPTION:
-        options[_ITERATION_OPTION[name]] = 10**9
-    options |= time_limit_options(name, deadline) | dict(given)
-    if method in HIGHS_LP:
-        options["highs_options"] = {"solver": HIGHS_LP[method], **given.get("highs_options", {})}
-    return options

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -10,20 +11,24 @@ from typing import Any, Self
 import numpy as np
 
 from qpmaxsum._checks import check_count, check_positive
+from qpmaxsum.study import export
 from qpmaxsum.study.environment import machine
 from qpmaxsum.study.fingerprints import fingerprint
-from qpmaxsum.study.folder import Folder
+from qpmaxsum.study.folder import DISPLAY, Folder
 from qpmaxsum.study.instances import Instance
 from qpmaxsum.study.isolation import supervisor
 from qpmaxsum.study.measuring import Rules
 from qpmaxsum.study.names import as_tolerances, check_distinct, listed, spelled
 from qpmaxsum.study.on_cluster import rows_from, workers_machine
+from qpmaxsum.study.rankings import CLOCKS
 from qpmaxsum.study.results import Results
 from qpmaxsum.study.running import Bench, Run, save_all
 from qpmaxsum.study.solvers import METHODS, Solver, every_solver
 from qpmaxsum.study.study_file import read_settings
 from qpmaxsum.study.suites import suite_settings
+from qpmaxsum.study.tables import COLUMNS
 from qpmaxsum.study.trials import TRIALS
+from qpmaxsum.study.trials.base import Trial
 
 MAX_RUNS = 100_000
 
@@ -44,6 +49,8 @@ class Study:
             taken a quarter of `time_limit`.
         time_limit: The seconds for one solve, with building and compiling its model.
         memory_limit_mb: The most resident memory of a worker, with its libraries.
+        rank_by: The time that rankings and figures use: "total", "solver" or "cpu".
+        columns: The columns of `results.csv` that go into `tables/runs.tex`.
     """
 
     instances: Sequence[Instance]
@@ -55,6 +62,8 @@ class Study:
     repeats: int = 3
     time_limit: float = 10.0
     memory_limit_mb: float = 4000.0
+    rank_by: str = DISPLAY["rank_by"]
+    columns: Sequence[str] = DISPLAY["columns"]
 
     def __post_init__(self) -> None:
         instances = listed("instances", self.instances)
@@ -72,15 +81,21 @@ class Study:
         object.__setattr__(self, "solvers", solvers)
         object.__setattr__(self, "formulations", _formulations(self.formulations))
         object.__setattr__(self, "tolerances", as_tolerances(self.tolerances))
-        count = sum(1 for _ in self._runs())
-        if count == 0:
-            raise ValueError("none of these solvers takes these formulations of these instances")
-        if count > MAX_RUNS:
-            raise ValueError(f"the study has {count:,} runs, and the limit is {MAX_RUNS:,}")
+        object.__setattr__(self, "rank_by", spelled("rank_by", self.rank_by, CLOCKS))
+        columns = (spelled("column", name, COLUMNS) for name in listed("columns", self.columns))
+        object.__setattr__(self, "columns", tuple(columns))
+        runs = list(islice(self._runs(), MAX_RUNS + 1))
+        if len(runs) > MAX_RUNS:
+            raise ValueError(f"the study has more runs than the limit of {MAX_RUNS:,}")
+        if all(run.objection and not run.solver._form for run in runs):
+            why = f": {runs[0].objection}" if runs else ""
+            raise ValueError(
+                f"none of these solvers takes these formulations of these instances{why}"
+            )
 
     @classmethod
     def suite(cls, name: str, seed: int = 0) -> Self:
-        """The "quick" or the "full" suite, with instances generated from `seed`."""
+        """The "quick", "full" or "large" suite, with instances generated from `seed`."""
         return cls(**suite_settings(name, seed))
 
     @classmethod
@@ -106,37 +121,82 @@ class Study:
         runs = list(self._runs())
         where = machine() if client is None else workers_machine(client)
         folder = Folder.open(Path(out), self._settings(), len(runs), where)
-        pending = {number: run for number, run in enumerate(runs) if number not in folder.rows}
+        places = folder.plan([run.identity() for run in runs])
+        pending = {number: runs[place] for number, place in places.items()}
         limits = Rules(self.verify_tolerance, self.repeats, self.time_limit), self.memory_limit_mb
         if client is None:
             with supervisor() as child:
                 bench = Bench(child, *limits)
-                save_all(runs, ((n, bench.row(run)) for n, run in pending.items()), folder, verbose)
+                measured = ((number, bench.row(run)) for number, run in pending.items())
+                save_all(pending.values(), measured, folder, verbose)
         else:
             with closing(rows_from(client, pending, *limits)) as rows:
-                save_all(runs, rows, folder, verbose)
+                save_all(pending.values(), rows, folder, verbose)
         results = Results(out)
         results.write_report()
         return results
+
+    def export(self, out: str | PathLike[str], *, portable: bool = False) -> int:
+        """Write each LP and QP of the study to a new folder, and return their number.
+
+        Each is written as MPS, as `.npz` for `qpsolvers.Problem.load`, and as a sparse `.mat`.
+        A learning problem gives each QP of its cutting-plane fit. `index.csv` lists them all.
+
+        Args:
+            out: A new or empty folder.
+            portable: Write the MPS that CBC and GLPK read, as `Model.write_mps` does.
+        """
+        return export.write(
+            ((each, self._trials(each)) for each in self.instances), Path(out), portable
+        )
 
     @property
     def _solvers(self) -> list[Solver]:
         return [_as_solver(each) for each in self.solvers or ()]
 
+    def _trials(self, instance: Instance) -> list[Trial]:
+        chosen = self.formulations or TRIALS
+        return [TRIALS[name] for name in instance.formulations or () if name in chosen]
+
     def _runs(self) -> Iterator[Run]:
-        solvers = self._solvers
+        solvers, expected = self._solvers, self._expected()
         for instance in self.instances:
-            for name in instance.formulations or ():
-                if name not in (self.formulations or TRIALS):
-                    continue
-                trial, problem = TRIALS[name], instance.problem
+            for trial in self._trials(instance):
                 for solver in solvers:
-                    if name in (solver.formulations or TRIALS) and trial.suits(solver, problem):
-                        for tolerance in self._tolerances(instance, name, solver):
+                    if trial.name not in (solver.formulations or TRIALS):
+                        continue
+                    if not trial.takes(solver):
+                        if solver.name in expected:
+                            reason = f"{trial.name} needs {trial.needs}"
+                            yield Run(instance, trial, solver, None, reason)
+                    elif objection := trial.objection(solver, instance.problem):
+                        yield Run(instance, trial, solver, None, objection)
+                    else:
+                        for tolerance in self._tolerances(instance, trial, solver):
                             yield Run(instance, trial, solver, tolerance)
 
-    def _tolerances(self, instance: Instance, name: str, solver: Solver) -> Sequence[float | None]:
-        if not TRIALS[name].takes_tolerance(solver):
+    def _expected(self) -> set[str]:
+        """The solvers that get a row even in a formulation of another kind, to say why not.
+
+        Nobody looks for an oracle among the solvers of a QP, unless they asked for just that.
+        """
+        solvers = self._solvers
+        if [each.method for each in solvers] == every_solver():
+            return set()
+        trials = {trial for instance in self.instances for trial in self._trials(instance)}
+        return {
+            each.name
+            for each in solvers
+            if each._form
+            or self.formulations
+            or each.formulations
+            or not any(trial.takes(each) for trial in trials)
+        }
+
+    def _tolerances(
+        self, instance: Instance, trial: Trial, solver: Solver
+    ) -> Sequence[float | None]:
+        if not trial.takes_tolerance(solver):
             return [None]
         return [solver.tolerance] if solver.tolerance else instance.tolerances or self.tolerances
 
@@ -153,7 +213,8 @@ class Study:
 
 def _as_solver(given: Any) -> Solver:
     if not isinstance(given, Solver):
-        return Solver(spelled("solver", given, METHODS))
+        is_imported = isinstance(given, str) and ":" in given
+        return Solver(given if is_imported else spelled("solver", given, METHODS))
     if given.formulations is None:
         return given
     return replace(given, formulations=_formulations(given.formulations))

@@ -4,20 +4,19 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from qpmaxsum.io.uai import read_uai
+from qpmaxsum.study import instance_files
 from qpmaxsum.study.instances import Instance
 from qpmaxsum.study.names import check_distinct, listed, spelled
-from qpmaxsum.study.solvers import Solver
+from qpmaxsum.study.solvers import Solver, imported
 from qpmaxsum.study.suites import suite_settings
 
 MAX_BYTES, MAX_INSTANCES = 1_000_000, 10_000
 _STUDY_KEYS = (
     *("suite", "seed", "instances", "solvers", "formulations", "tolerances"),
-    *("verify_tolerance", "repeats", "time_limit", "memory_limit_mb"),
+    *("verify_tolerance", "repeats", "time_limit", "memory_limit_mb", "rank_by", "columns"),
 )
 _INSTANCE_KEYS = ("family", "sizes", "seeds", "formulations", "tolerances", "file")
-_FILE_KEYS = ("file", "name", "family", "size", "formulations", "tolerances")
-_SOLVER_KEYS = ("name", "method", "options", "tolerance", "formulations")
+_SOLVER_KEYS = ("name", "method", "form", "options", "tolerance", "formulations")
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -35,12 +34,15 @@ def read_settings(path: Path) -> dict[str, Any]:
     settings = suite_settings(given.pop("suite"), seed) if "suite" in given else {"instances": []}
     if "instances" in given:
         for entry in listed("instances", given.pop("instances")):
+            count = len(settings["instances"])
             if isinstance(entry, dict) and "file" in map(str.casefold, entry):
-                settings["instances"].append(_from_file(entry, path.parent))
+                settings["instances"] += _from_files(entry, path.parent, count)
             else:
-                settings["instances"] += _generated(entry, seed, len(settings["instances"]))
+                settings["instances"] += _generated(entry, seed, count)
     if "solvers" in given:
-        given["solvers"] = [_solver(entry) for entry in listed("solvers", given["solvers"])]
+        given["solvers"] = [
+            _solver(entry, path.parent) for entry in listed("solvers", given["solvers"])
+        ]
     return settings | given
 
 
@@ -55,22 +57,28 @@ def _table(place: str, entry: Any, keys: tuple[str, ...], *required: str) -> dic
     return dict(zip(names, entry.values(), strict=True))
 
 
-def _from_file(entry: Any, folder: Path) -> Instance:
-    given = _table(" in instances", entry, _FILE_KEYS, "file")
-    file = folder / str(given.pop("file"))
-    return Instance(given.pop("name", file.stem), read_uai(file), **given)
+def _from_files(entry: Any, folder: Path, count_before: int) -> list[Instance]:
+    given = _table(" in instances", entry, instance_files.KEYS, "file")
+    files = instance_files.matching_files(str(given["file"]), folder)
+    _check_count(count_before + len(files))
+    return [instance_files.read_instance(file, given, folder) for file in files]
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_INSTANCES:
+        raise ValueError(f"the study has {count:,} instances, and the limit is {MAX_INSTANCES:,}")
 
 
 def _generated(entry: Any, seed: int, count_before: int) -> list[Instance]:
     given = _table(" in instances", entry, _INSTANCE_KEYS, "family", "sizes")
     family, sizes = given.pop("family"), listed("sizes", given.pop("sizes"))
     seeds = listed("seeds", given.pop("seeds", seed))
-    if (count := count_before + len(sizes) * len(seeds)) > MAX_INSTANCES:
-        raise ValueError(f"the study has {count:,} instances, and the limit is {MAX_INSTANCES:,}")
+    _check_count(count_before + len(sizes) * len(seeds))
     return [Instance.generated(family, size, each, **given) for size in sizes for each in seeds]
 
 
-def _solver(entry: Any) -> Solver | str:
+def _solver(entry: Any, folder: Path) -> Solver | str:
     if isinstance(entry, str):
-        return entry
-    return Solver(**_table(" in solvers", entry, _SOLVER_KEYS, "name"))
+        return Solver(entry, imported(entry, folder)) if ":" in entry else entry
+    given = _table(" in solvers", entry, _SOLVER_KEYS, "name")
+    return Solver(**given | {"method": imported(given.get("method", given["name"]), folder)})

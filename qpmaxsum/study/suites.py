@@ -19,6 +19,7 @@ class Suite(NamedTuple):
     tolerances: tuple[float, ...]
     time_limit: float
     repeats: int
+    solvers: tuple[str, ...] | None = None
 
 
 SUITES = {

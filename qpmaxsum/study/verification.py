@@ -1,9 +1,7 @@
 """Residuals and the gap of an answer, from the problem's data alone. All are relative."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
-import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
@@ -14,8 +12,7 @@ from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.qp.optimality import optimality
 from qpmaxsum.qp.problem import LearningProblem
 from qpmaxsum.qp.working_set import WorkingSet
-from qpmaxsum.solvers.model import Model
-from qpmaxsum.solvers.residuals import gradients_of, kkt_residuals
+from qpmaxsum.solvers.standard import StandardForm
 
 
 class Check(NamedTuple):
@@ -72,48 +69,71 @@ def check_svm(
     weights: FloatArray,
     multipliers: FloatArray,
     problem: LearningProblem | None = None,
+    lower_bound: float | None = None,
 ) -> Check:
     """The objective [26] at w with its least slacks, against the dual [27] at α made feasible.
 
-    `problem` is needed where the QP has more rows than the working set.
+    `problem` is needed where the QP has more rows than the working set. A `lower_bound` that
+    was computed earlier, from other multipliers, stands in for the dual objective.
     """
     found, hard = optimality(working_set, weights, multipliers, problem), working_set.hard_rows
     sizes = sparse.linalg.norm(hard.direct, 1, axis=1) * max(_largest(weights), 1.0) + abs(hard.b)
     shortfalls = np.maximum(found.excess[: len(hard)], 0) / np.where(sizes > 0, sizes, 1.0)
     dual_violation = _largest(np.minimum(multipliers, 0), found.overspent)
     at_zero = working_set.objective.slack_cost(working_set.slacks(np.zeros_like(weights)))
+    lower_bound = found.lower_bound if lower_bound is None else lower_bound
     return Check(
         objective=found.objective,
-        dual_objective=found.lower_bound,
+        dual_objective=lower_bound,
         primal_residual=_largest(shortfalls),
         dual_residual=dual_violation / (working_set.C.max() or 1.0),
-        gap=_gap(found.objective, found.lower_bound, 1e-6 * at_zero or 1.0),
+        gap=_gap(found.objective, lower_bound, 1e-6 * at_zero or 1.0),
     )
 
 
-def check_model(
-    model: Model, primal: Mapping[str, FloatArray], dual: Mapping[str, FloatArray]
-) -> Check:
-    """The KKT conditions of any LP or QP, each over the size of its terms if that exceeds one."""
-    problem = model.problem
-    for name, variable in model.variables.items():
-        variable.save_value(np.reshape(primal[name], variable.shape))
-    for name, constraint in model.constraints.items():
-        constraint.save_dual_value(np.reshape(dual[name], constraint.shape))
-    residuals, objective = kkt_residuals(problem), float(problem.objective.value)
-    sides = _largest(1.0, *(side.value for each in problem.constraints for side in each.args))
-    slopes = _largest(1.0, *(abs(slope).max() for slope in _gradients(problem)))
+def check_standard_form(form: StandardForm, x: FloatArray, z: FloatArray, y: FloatArray) -> Check:
+    """The KKT conditions of an LP or a QP, each over the size of its terms if that exceeds one."""
+    gradient, objective = form.P @ x + form.q, form.value(x)
+    scale, slopes = max(abs(objective), 1.0), _sizes(gradient)
+    stationarity = gradient + form.G.T @ z + form.A.T @ y
+    # What is left of stationarity may be the multiplier of a declared bound. That moves its error
+    # into the gap, so it is taken as one only where the bound is near enough for that to be less.
+    distance = np.where(stationarity > 0, form.lb, form.ub) - x
+    is_held = np.abs(distance) * slopes <= scale
+    residual = np.where(is_held, 0, stationarity)
+    products = np.append(z * (form.h - form.G @ x), -stationarity[is_held] * distance[is_held])
+    gap = float(residual @ x + products.sum() + y @ (form.b - form.A @ x))
     return Check(
         objective=objective,
-        primal_residual=residuals["primal"] / sides,
-        dual_residual=_largest(residuals["dual"], residuals["stationarity"]) / slopes,
-        gap=_largest(residuals["gap"], residuals["complementarity"]) / max(abs(objective), 1.0),
+        dual_objective=objective + (gap if form.maximises else -gap),
+        primal_residual=_violation(form, x),
+        dual_residual=_largest(residual / slopes, np.minimum(z, 0) / slopes.min()),
+        gap=_largest(gap, products) / scale,
     )
 
 
-def _gradients(problem: cp.Problem) -> list[sparse.csr_array]:
-    gradients = gradients_of(problem.objective.expr).values()
-    return [sparse.csr_array(g if sparse.issparse(g) else np.atleast_2d(g)) for g in gradients]
+def check_integer_point(form: StandardForm, x: FloatArray, lower_bound: float) -> Check:
+    """Feasibility, and the gap to another method's bound on the standard form's optimum."""
+    objective, bound = form.value(x), -lower_bound if form.maximises else lower_bound
+    violation = _largest(_violation(form, x), (x - np.round(x))[form.is_integer])
+    gap = _gap(objective, bound, 1.0) if np.isfinite(bound) else np.inf
+    return Check(objective, bound, violation, 0.0, gap)
+
+
+def _violation(form: StandardForm, x: FloatArray) -> float:
+    rows = sparse.csr_array(sparse.vstack([form.G, form.A]))
+    values, largest_terms = rows @ x, abs(rows @ sparse.diags_array(x)).max(axis=1).toarray()
+    excess = values - np.append(form.h, form.b)
+    excess[: len(form.h)] = np.maximum(excess[: len(form.h)], 0)
+    is_bounded = np.isfinite(form.lb) | np.isfinite(form.ub)
+    outside = (x - np.clip(x, form.lb, form.ub))[is_bounded]
+    terms = np.append(np.maximum(np.abs(values), largest_terms.ravel()), x[is_bounded])
+    return _largest(np.append(excess, outside) / _sizes(terms))
+
+
+def _sizes(terms: FloatArray) -> FloatArray:
+    """One size for all, at least 1. A term that dwarfs the rest counts only for itself."""
+    return np.maximum(np.abs(terms), max(ordinary_scale(terms), 1.0))
 
 
 def _gap(first: float, second: float, least_scale: float) -> float:

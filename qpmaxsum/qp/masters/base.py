@@ -22,10 +22,12 @@ class Master(ABC):
     Attributes:
         name: What `solver_` reports.
         patience: For how many rounds an idle row is worth keeping.
+        modelling_seconds: Its time so far outside the solver itself, as in compiling models.
     """
 
     name: str
     patience: int
+    modelling_seconds = 0.0
 
     @abstractmethod
     def objection(self, objective: Objective) -> str | None:

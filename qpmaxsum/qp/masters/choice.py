@@ -17,7 +17,7 @@ _BEARABLE_WEIGHTS_WITH_MANY_ROWS = 1000
 
 def choose_master(
     problem: LearningProblem,
-    master: str | Callable[[Any], Any],
+    master: str | Callable[[Any], Any] | Master,
     options: Mapping[str, Any] | None,
     random_state: Any,
 ) -> Master:
@@ -28,7 +28,9 @@ def choose_master(
         raise ValueError(
             f"solver_options would need a cvxpy solver, not {shown}: use solver='auto'"
         )
-    if name == "auto":
+    if isinstance(master, Master):
+        chosen = master
+    elif name == "auto":
         chosen = _automatic(problem, options, _native(problem, random_state))
     else:
         chosen = _native(problem, random_state) if name == "native" else _explicit(master, options)
@@ -73,6 +75,7 @@ class NativeThenClarabel(DualAscent):
         self.name = self._current.name
         solved = self._current.solve(working_set, accuracy, deadline)
         self.patience = self._current.patience
+        self.modelling_seconds = self._current.modelling_seconds
         return solved
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from qpmaxsum._arrays import FloatArray, frozen
 from qpmaxsum._checks import function_name
-from qpmaxsum._clock import check_deadline
+from qpmaxsum._clock import check_deadline, now
 from qpmaxsum.qp.errors import SolverFailure
 from qpmaxsum.qp.masters.base import Master, Solved
 from qpmaxsum.qp.objective import Objective
@@ -18,6 +18,8 @@ from qpmaxsum.qp.projection import feasible_options, solve_quietly
 from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.solvers.call import SOLVED, accuracy_options
 from qpmaxsum.solvers.model import Model
+
+TOLERANCES = (1e-5, 1e-7, 1e-9, 1e-11)
 
 
 class Point(NamedTuple):
@@ -36,9 +38,10 @@ class Tightening:
         self,
         solver: str,
         options: Mapping[str, Any],
-        tolerances: tuple[float, ...] = (1e-5, 1e-7, 1e-9, 1e-11),
+        tolerances: tuple[float, ...] = TOLERANCES,
     ) -> None:
         self.solver, self._levels = solver, list[dict[str, Any]]()
+        self.latest_seconds = 0.0
         for tolerance in tolerances:
             level = accuracy_options(solver, tolerance) | feasible_options(solver) | dict(options)
             if level not in self._levels:
@@ -60,7 +63,8 @@ class Tightening:
         Even a solver that hit its own limit may have left a point worth checking.
         """
         for options in self:
-            status = solve_quietly(model.problem, self.solver, options, deadline)
+            call = solve_quietly(model.problem, self.solver, options, deadline)
+            status, self.latest_seconds = call.status, call.solve_seconds
             if self.solver == "OSQP" and status == cp.USER_LIMIT:
                 # On an LP its step size can swing for ever. Adapting it more seldom ends that.
                 self._levels = [{"adaptive_rho_interval": 1000} | each for each in self._levels]
@@ -76,7 +80,7 @@ class Tightening:
 class ModelMaster(Master):
     """Checks ever more accurate points of the working set's QP, until one is accurate enough."""
 
-    patience, scales_always = 10, False
+    patience, scales_always, solver_seconds = 10, False, 0.0
 
     def objection(self, objective: Objective) -> str | None:
         if objective.regulariser.has_explicit_weights:
@@ -85,6 +89,7 @@ class ModelMaster(Master):
 
     def solve(self, working_set: WorkingSet, accuracy: float, deadline: float) -> Solved:
         check_deadline(deadline)
+        started = now() - self.solver_seconds
         scaled, units = working_set.in_solver_units(self.scales_always)
         solved = None
         try:
@@ -98,6 +103,7 @@ class ModelMaster(Master):
             if solved is None:
                 raise
         assert solved is not None
+        self.modelling_seconds += now() - self.solver_seconds - started
         if _is_solved_at_zero(working_set):
             # A solver's noise around zero would break the oracles' ties, at a cost.
             zero = np.zeros(working_set.space.n_weights)
@@ -106,7 +112,7 @@ class ModelMaster(Master):
 
     @abstractmethod
     def points(self, working_set: WorkingSet, deadline: float) -> Iterator[Point]:
-        """At least one point, or a SolverFailure."""
+        """At least one point, or a SolverFailure. It adds to `solver_seconds`."""
 
 
 class SolverMaster(ModelMaster):
@@ -118,6 +124,7 @@ class SolverMaster(ModelMaster):
     def points(self, working_set: WorkingSet, deadline: float) -> Iterator[Point]:
         model = svm_primal(working_set)
         for duals in self.tightening.solving(model, deadline):
+            self.solver_seconds += self.tightening.latest_seconds
             yield _point(working_set, model, model.variables["weights"].value, duals)
 
 

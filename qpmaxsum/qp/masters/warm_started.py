@@ -37,6 +37,7 @@ class WarmStartedMaster(SolverMaster):
         for options in self.tightening:
             limit = time_limit_options(self.tightening.solver, deadline)
             call, weights, multipliers = self._solver.solve(working_set, limit | options, deadline)
+            self.solver_seconds += call.solve_seconds
             if not (np.isfinite(weights).all() and np.isfinite(multipliers).all()):
                 return
             yield Point(weights, multipliers)

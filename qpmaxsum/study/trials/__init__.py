@@ -2,9 +2,10 @@
 
 from qpmaxsum.study.trials.base import Trial
 from qpmaxsum.study.trials.fits import CuttingPlane
+from qpmaxsum.study.trials.given import GivenModel
 from qpmaxsum.study.trials.labeling import Labeling
 from qpmaxsum.study.trials.learners import Likelihood, Optimiser
-from qpmaxsum.study.trials.models import Dual, GivenModel, MinHeight, Primal, Relaxation
+from qpmaxsum.study.trials.models import Dual, MinHeight, Primal, Relaxation
 from qpmaxsum.study.trials.replay import ColdReplay, WarmReplay
 
 TRIALS: dict[str, Trial] = {

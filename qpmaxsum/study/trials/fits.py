@@ -1,60 +1,110 @@
 """A whole fit, with the solver as its master."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from qpmaxsum._clock import now
-from qpmaxsum.qp.rounds import Round
+from qpmaxsum._arrays import FloatArray
+from qpmaxsum._clock import seconds_until
+from qpmaxsum.learners.catalogue import LEARNERS
+from qpmaxsum.qp.driver import cutting_plane
+from qpmaxsum.qp.errors import SolverFailure
+from qpmaxsum.qp.masters.choice import choose_master
+from qpmaxsum.qp.masters.explicit import TOLERANCES, ModelMaster, Point
+from qpmaxsum.qp.primal import row_multipliers, svm_primal
+from qpmaxsum.qp.problem import LearningProblem
+from qpmaxsum.qp.rounds import HISTORY, Round
 from qpmaxsum.qp.working_set import WorkingSet
 from qpmaxsum.study import solvers
+from qpmaxsum.study.options import cvxpy_name
 from qpmaxsum.study.solvers import Solver
-from qpmaxsum.study.trials.base import Fit, Outcome, Trial
+from qpmaxsum.study.tracing import Iterate, Trace
+from qpmaxsum.study.trials.base import Fit, NotApplicableError, Outcome, Size, Trial
+from qpmaxsum.study.trials.replay import WarmFunction
 from qpmaxsum.study.verification import Check, check_svm
 
 
 class CuttingPlane(Trial):
-    name, problem_types = "cutting_plane", (Fit,)
+    name, problem_types, has_sequence = "cutting_plane", (Fit,), True
     meaning = "the learning QP by cutting planes, with the solver as the master"
+    needs = "a solver of QPs"
 
-    def suits(self, solver: Solver, problem: Any) -> bool:
+    def takes(self, solver: Solver) -> bool:
         known = solver.method in ("auto", "native", *solvers.CVXPY_METHODS, *solvers.WARM_METHODS)
-        return known and solver.method not in solvers.LP_ONLY
+        is_function = solver._form in ("model", "matrices")
+        return is_function or (known and solver.method not in solvers.LP_ONLY)
 
     def takes_tolerance(self, solver: Solver) -> bool:
         """It is the fit's `tol`. The driver decides what to ask of the master."""
         return True
 
+    def size(self, data: Fit, time_limit: float) -> Size:
+        """That of the last QP of a fit with the default master, to the estimator's own `tol`."""
+        svm = clone(data.estimator).set_params(solver="auto", solver_options=None, verbose=False)
+        last = followed(svm.set_params(time_limit=time_limit).rounds(data.X, data.y))[0]
+        return Size.of(svm_primal(last.working_set))
+
     def solve(self, data: Fit, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
-        started = perf_counter()
-        svm = clone(data.estimator).set_params(
-            solver=solvers.cvxpy_name(solver.method),
-            solver_options=dict(solver.options) or None,
-            tol=tolerance,
-            time_limit=max(deadline - now(), 0),
-            n_jobs=1,
-            verbose=False,
+        started, name = perf_counter(), "CLARABEL" if solver._form else cvxpy_name(solver.method)
+        svm = clone(data.estimator).set_params(solver=name, solver_options=None, n_jobs=1)
+        if not svm._learner.has_one_slack:
+            svm.algorithm = "cutting_plane"
+        problem = svm.learning_problem(data.X, data.y)
+        if solver._form:
+            master: Any = _OwnMaster(solver)
+        else:
+            master = choose_master(problem, name, solver.options, svm.random_state)
+        built, trace = perf_counter(), Trace()
+        limit = svm.max_iter or LEARNERS[svm.algorithm].max_iter
+        rounds = cutting_plane(
+            problem, master, tolerance, max_iter=limit, time_limit=seconds_until(deadline)
         )
-        rounds = svm.rounds(data.X, data.y)
-        built = perf_counter()
-        last, best_dual = followed(rounds)
+        try:
+            last, proof = followed(_traced(rounds, trace, started))
+        except ValueError as error:
+            raise NotApplicableError(error) if "no multipliers" in str(error) else error from None
+        in_master = sum(row[HISTORY.index("master_seconds")] for row in last.log)
         return Outcome(
-            status=svm.status_,
-            answer=(np.array(last.weights), best_dual),
-            method=svm.solver_,
-            solve_seconds=perf_counter() - built,
+            status=str(last.status),
+            answer=(np.array(last.weights), proof),
+            method=last.solver,
+            solve_seconds=in_master - master.modelling_seconds,
             build_seconds=built - started,
-            iterations=svm.n_iter_,
+            compile_seconds=master.modelling_seconds,
+            oracle_seconds=perf_counter() - built - in_master,
+            iterations=last.number,
+            reason=last.message,
+            trace=trace,
         )
 
     def check(self, data: Fit, answer: Any) -> Check:
         """The fit's own bounds are not read. New oracles give the slacks at its weights."""
         weights, working_set = answer
-        problem = working_set.space.source.under(working_set.objective)
-        return check_svm(working_set, weights, working_set.multipliers, problem)
+        return check_svm(working_set, weights, working_set.multipliers, _posed_anew(working_set))
+
+
+class _OwnMaster(ModelMaster):
+    """A user's function. Like a named solver, it is asked for more when its answer falls short."""
+
+    def __init__(self, solver: Solver) -> None:
+        self.name, self._function = solver.name, WarmFunction(solver, Trace(is_on=False))
+        self._tolerances = list(TOLERANCES)
+
+    def points(self, working_set: WorkingSet, deadline: float) -> Iterator[Point]:
+        while True:
+            outcome = self._function.solve(working_set, self._tolerances[0], deadline)
+            self.solver_seconds += outcome.solve_seconds
+            if outcome.answer is None:
+                raise SolverFailure(outcome.reason or f"it ended with status {outcome.status!r}")
+            primal, dual = outcome.answer
+            yield Point(np.array(primal["weights"], float), row_multipliers(working_set, dual))
+            if len(self._tolerances) == 1 or seconds_until(deadline) == 0:
+                return
+            del self._tolerances[0]
 
 
 def followed(rounds: Iterable[Round]) -> tuple[Round, WorkingSet]:
@@ -65,3 +115,23 @@ def followed(rounds: Iterable[Round]) -> tuple[Round, WorkingSet]:
     for last in rest:
         best = max(best, last.working_set, key=lambda rows: rows.lower_bound)
     return last, best
+
+
+def _posed_anew(working_set: WorkingSet) -> LearningProblem:
+    return working_set.space.source.under(working_set.objective)
+
+
+def _traced(rounds: Iterable[Round], trace: Trace, started: float) -> Iterator[Round]:
+    """Only weights are kept. Later, new oracles and the last round's hard rows check them."""
+    problem = cache(lambda: _posed_anew(step.working_set))
+
+    def check(weights: FloatArray, lower_bound: float) -> Check:
+        rows = step.working_set
+        return check_svm(rows, weights, rows.multipliers, problem(), lower_bound)
+
+    for step in rounds:
+        calls, checked = step.log[-1][-1], partial(check, step.weights, step.lower_bound)
+        trace.last = Iterate(step.number, perf_counter() - started, checked, calls)
+        if trace.advance():
+            trace.keep(trace.last, step.weights.nbytes)
+        yield step

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qpmaxsum._clock import now
+from qpmaxsum.formulations import integer_program
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.oracles.catalogue import ORACLES
 from qpmaxsum.oracles.solve import solve
-from qpmaxsum.study.solvers import Solver, is_oracle_function
-from qpmaxsum.study.trials.base import NotApplicableError, Outcome, Trial
+from qpmaxsum.solvers.model import Model
+from qpmaxsum.study.solvers import Solver
+from qpmaxsum.study.trials.base import NotApplicableError, Outcome, Size, Trial
 from qpmaxsum.study.verification import Check, check_labeling
 
 # Cheapest first. Each is asked only while the gap is open.
@@ -27,14 +29,20 @@ class Labeling(Trial):
 
     name, problem_types = "labeling", (MaxSumProblem,)
     meaning = "the best labeling, which is harder than the LP where that is loose"
+    needs = "an oracle, since it is neither an LP nor a QP"
 
-    def suits(self, solver: Solver, problem: Any) -> bool:
-        if callable(solver.method):
-            return solver.formulations is not None or is_oracle_function(solver.method)
-        return solver.method in ORACLES
+    def takes(self, solver: Solver) -> bool:
+        is_listed = solver._form == "model" and solver.formulations is not None
+        return is_listed or solver._form == "oracle" or solver.method in ORACLES
 
     def takes_tolerance(self, solver: Solver) -> bool:
-        return callable(solver.method) and not is_oracle_function(solver.method)
+        return solver._form == "model"
+
+    def program(self, problem: MaxSumProblem) -> Model:
+        return integer_program(problem)
+
+    def size(self, data: Refereed, time_limit: float) -> Size:
+        return Size.of(self.program(data.problem))
 
     def prepare(self, problem: Any, time_limit: float, verify_tolerance: float) -> Refereed:
         bound = problem.height()

@@ -12,11 +12,12 @@ from qpmaxsum.estimators.svm import MaxSumSVM
 from qpmaxsum.learners.catalogue import LEARNERS
 from qpmaxsum.learners.likelihood import SmoothObjective
 from qpmaxsum.study.solvers import LIKELIHOODS, Solver
-from qpmaxsum.study.trials.base import Fit, NotApplicableError, Outcome, Trial
+from qpmaxsum.study.tracing import MOST_POINTS
+from qpmaxsum.study.trials.base import Fit, NotApplicableError, Outcome, Size, Trial
 from qpmaxsum.study.trials.fits import CuttingPlane, followed
 from qpmaxsum.study.verification import Check
 
-_REFERENCE_TOL, _REFERENCE_LIMITS, _MOST_POINTS = 1e-8, 4, 80
+_REFERENCE_TOL, _REFERENCE_LIMITS = 1e-8, 4
 _UNLIMITED = {"max_iter": 10**9, "n_jobs": 1, "verbose": False, "warm_start": False}
 
 
@@ -27,12 +28,28 @@ class Certified(NamedTuple):
     optimum: float
 
 
-class Optimiser(Trial):
-    name, problem_types = "optimiser", (Fit,)
-    meaning = "the learning QP by each algorithm"
+class _History(NamedTuple):
+    """A learner's own record of its rounds."""
 
-    def suits(self, solver: Solver, problem: Any) -> bool:
-        return solver.method in LEARNERS and isinstance(problem.estimator, MaxSumSVM)
+    recorded: dict[str, list[float]]
+    overhead: float = 0.0
+
+    def columns(self) -> dict[str, list[float]]:
+        return self.recorded
+
+
+class Optimiser(Trial):
+    name, problem_types, has_sequence = "optimiser", (Fit,), True
+    meaning, needs = "the learning QP by each algorithm", "an algorithm of MaxSumSVM"
+
+    def takes(self, solver: Solver) -> bool:
+        return solver.method in LEARNERS
+
+    def objection(self, solver: Solver, problem: Fit) -> str:
+        return _unless_max_sum(problem)
+
+    def size(self, data: Certified, time_limit: float) -> Size:
+        return CuttingPlane().size(data.fit, time_limit)
 
     def takes_tolerance(self, solver: Solver) -> bool:
         return True
@@ -68,10 +85,14 @@ class Likelihood(Trial):
     def __init__(self, name: str, method: str) -> None:
         self.name, self._method, self._loss = name, method, LIKELIHOODS[method]
         self.meaning = f"the same data and C under a CRF's {self._loss.replace('_', '-')} loss"
+        self.needs = f"the solver {method}"
 
-    def suits(self, solver: Solver, problem: Any) -> bool:
-        svm = problem.estimator
-        return solver.method == self._method and isinstance(svm, MaxSumSVM) and not svm.constraint
+    def takes(self, solver: Solver) -> bool:
+        return solver.method == self._method
+
+    def objection(self, solver: Solver, problem: Fit) -> str:
+        constraint = getattr(problem.estimator, "constraint", None)
+        return f"a CRF has no constraint={constraint!r}" if constraint else _unless_max_sum(problem)
 
     def takes_tolerance(self, solver: Solver) -> bool:
         return True
@@ -101,6 +122,11 @@ class Likelihood(Trial):
         return MaxSumCRF(loss=self._loss, **settings).set_params(**_UNLIMITED)
 
 
+def _unless_max_sum(fit: Fit) -> str:
+    is_max_sum = isinstance(fit.estimator, MaxSumSVM)
+    return "" if is_max_sum else f"it needs a MaxSumSVM, not a {type(fit.estimator).__name__}"
+
+
 def _optimum(learner: Any, fit: Fit, time_limit: float) -> float:
     learner.set_params(tol=_REFERENCE_TOL, time_limit=_REFERENCE_LIMITS * time_limit)
     return float(learner.fit(fit.X, fit.y).lower_bound_)
@@ -110,7 +136,7 @@ def _outcome(learner: Any, answer: Any, method: str, started: float, optimum: fl
     """The optimum is a lower bound, so no distance in the trace is understated."""
     seconds, history = perf_counter() - started, learner.history_
     rounds = history.iloc[
-        np.unique(np.geomspace(1, len(history), _MOST_POINTS).round().astype(int)) - 1
+        np.unique(np.geomspace(1, len(history), MOST_POINTS).round().astype(int)) - 1
     ]
     objectives = rounds.objective.to_numpy()
     trace = {
@@ -119,6 +145,9 @@ def _outcome(learner: Any, answer: Any, method: str, started: float, optimum: fl
         "seconds": (rounds.seconds + seconds - history.seconds.iloc[-1]).tolist(),
         "oracle_calls": rounds.oracle_calls.tolist(),
         "distance": (np.maximum(objectives - optimum, 0) / np.maximum(objectives, 1e-300)).tolist(),
+        "objective": objectives.tolist(),
         "gap": rounds.gap.tolist(),
     }
-    return Outcome(learner.status_, answer, method, seconds, iterations=len(history), trace=trace)
+    return Outcome(
+        learner.status_, answer, method, seconds, iterations=len(history), trace=_History(trace)
+    )

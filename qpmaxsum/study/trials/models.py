@@ -2,14 +2,14 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from qpmaxsum import formulations
-from qpmaxsum._arrays import FloatArray
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.qp.primal import row_multipliers
 from qpmaxsum.qp.rows import Rows
@@ -19,58 +19,74 @@ from qpmaxsum.solvers.call import call_solver, default_solver
 from qpmaxsum.solvers.model import Model
 from qpmaxsum.solvers.result import dual_values, primal_values
 from qpmaxsum.study import solvers
+from qpmaxsum.study.options import HIGHS_QP, cvxpy_name, dialect, options_for, tolerance_objection
 from qpmaxsum.study.solvers import Solver
-from qpmaxsum.study.trials.base import Fit, NotApplicableError, Outcome, Trial
-from qpmaxsum.study.verification import Check, check_model, check_relaxation, check_svm
-
-
-class Values(NamedTuple):
-    primal: dict[str, FloatArray]
-    dual: dict[str, FloatArray]
+from qpmaxsum.study.tracing import Trace
+from qpmaxsum.study.trials.base import Fit, NotApplicableError, Outcome, Size, Trial, Values
+from qpmaxsum.study.trials.functions import call_on_matrices, call_on_model
+from qpmaxsum.study.verification import Check, check_relaxation, check_svm
 
 
 class ModelTrial(Trial):
-    runs_loops = False
+    runs_loops, needs = False, "a solver of LPs"
+    unsuited: tuple[str, ...] = (HIGHS_QP,)
 
     @abstractmethod
     def build(self, data: Any) -> Model: ...
 
-    def is_linear(self, problem: Any) -> bool:
-        return isinstance(problem, MaxSumProblem)
-
-    def suits(self, solver: Solver, problem: Any) -> bool:
-        unsuited = (solvers.HIGHS_QP,) if self.is_linear(problem) else solvers.LP_ONLY
+    def takes(self, solver: Solver) -> bool:
         known = solver.method in ("auto", *solvers.CVXPY_METHODS)
-        is_function = callable(solver.method) and not solvers.is_oracle_function(solver.method)
-        return is_function or (known and solver.method not in unsuited)
+        is_function = solver._form in ("model", "matrices")
+        return is_function or (known and solver.method not in self.unsuited)
 
     def takes_tolerance(self, solver: Solver) -> bool:
-        return solvers.takes_tolerance(solver.method)
+        return bool(solver._form or solver.method == "auto" or dialect(solver.method).tolerances)
 
-    def solve(self, data: Any, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
+    def program(self, problem: Any) -> Model:
+        return self.build(self.prepare(problem, 0, 0))
+
+    def size(self, data: Any, time_limit: float) -> Size:
+        return Size.of(self.build(data))
+
+    def solve(
+        self,
+        data: Any,
+        solver: Solver,
+        tolerance: Any,
+        deadline: float,
+        start: Values | None = None,
+        trace: Trace | None = None,
+    ) -> Outcome:
+        """Only a function on the standard form takes the `start`, and adds to the `trace`."""
         started = perf_counter()
         model = self.build(data)
         build_seconds = perf_counter() - started
-        if callable(solver.method):
-            result = solver.method(model, tolerance)
-            seconds = perf_counter() - started - build_seconds
-            answer = Values(result.primal, result.dual) if result.primal else None
-            outcome = Outcome(str(result.status), answer, solver.name, seconds)
-            outcome = replace(outcome, iterations=getattr(result, "iterations", None))
+        if solver._form == "matrices":
+            trace, check = trace or Trace(), partial(self.check, data)
+            outcome = call_on_matrices(model, solver, tolerance, deadline, start, trace, check)
+        elif solver._form:
+            outcome = call_on_model(model, solver, tolerance)
         else:
             outcome = _through_cvxpy(model, solver, tolerance, deadline)
-        if outcome.answer is not None and model.problem.constraints and not outcome.answer.dual:
+        needs_multipliers = model.problem.constraints and not model.problem.is_mixed_integer()
+        if outcome.answer is not None and needs_multipliers and not outcome.answer.dual:
             raise NotApplicableError(
                 f"{outcome.method} gives no multipliers here, so its answer cannot be checked"
             )
         return replace(outcome, build_seconds=build_seconds)
 
 
+def options_of(method: str, solver: Solver, tolerance: Any, deadline: float) -> dict[str, Any]:
+    if objection := tolerance_objection(method, tolerance):
+        raise NotApplicableError(objection)
+    return options_for(method, solver.options, tolerance, deadline)
+
+
 def _through_cvxpy(model: Model, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
     method = default_solver(model.problem) if solver.method == "auto" else str(solver.method)
-    options = solvers.options_for(method, solver.options, tolerance, deadline)
+    options = options_of(method, solver, tolerance, deadline)
     try:
-        call = call_solver(model.problem, solvers.cvxpy_name(method), options)
+        call = call_solver(model.problem, cvxpy_name(method), options)
     except ValueError as error:
         if "cannot take this model" in str(error):
             raise NotApplicableError(error) from None
@@ -119,6 +135,7 @@ class MinHeight(ModelTrial):
 class Primal(ModelTrial):
     name, problem_types = "primal", (WorkingSet, Fit)
     meaning = "the learning QP with every row written out"
+    needs, unsuited = "a solver of QPs", solvers.LP_ONLY
 
     def prepare(self, problem: Any, time_limit: float, verify_tolerance: float) -> WorkingSet:
         if isinstance(problem, Fit):
@@ -150,18 +167,3 @@ class Dual(Primal):
         weights, outside_norm = data.z.T @ multipliers, answer.dual["unregularised"]
         weights[len(weights) - len(outside_norm) :] = outside_norm
         return check_svm(data, weights, multipliers).as_dual()
-
-
-class GivenModel(ModelTrial):
-    name, problem_types = "model", (Model,)
-    meaning = "an LP or a QP as it was given"
-
-    def is_linear(self, problem: Model) -> bool:
-        return bool(problem.problem.is_lp())
-
-    def build(self, data: Model) -> Model:
-        """A new problem over the same parts, for which cvxpy has cached nothing."""
-        return Model(data.problem.objective, data.constraints)
-
-    def check(self, data: Model, answer: Values) -> Check:
-        return check_model(data, *answer)

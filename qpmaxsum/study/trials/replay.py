@@ -7,37 +7,38 @@ import numpy as np
 from sklearn.base import clone
 
 from qpmaxsum.qp.masters.warm_solvers import WARM_SOLVERS
+from qpmaxsum.qp.primal import named_rows, row_multipliers
 from qpmaxsum.qp.working_set import WorkingSet
-from qpmaxsum.study import solvers
+from qpmaxsum.study.options import cvxpy_name
 from qpmaxsum.study.solvers import Solver
-from qpmaxsum.study.trials.base import Fit, Outcome, Trial
-from qpmaxsum.study.trials.models import Primal, Values
+from qpmaxsum.study.tracing import Trace
+from qpmaxsum.study.trials.base import Fit, Outcome, Size, Trial, Values
+from qpmaxsum.study.trials.models import Primal, options_of
 from qpmaxsum.study.verification import Check
 
 _PRIMAL = Primal()
 
 
 class ColdReplay(Trial):
-    name, problem_types = "replay_cold", (Fit,)
+    name, problem_types, has_sequence = "replay_cold", (Fit,), True
     meaning = "one fit's sequence of QPs, each a new cvxpy model"
+    needs = "a solver of QPs other than auto and native"
 
-    def suits(self, solver: Solver, problem: Any) -> bool:
-        return solver.method != "auto" and _PRIMAL.suits(solver, problem)
+    def takes(self, solver: Solver) -> bool:
+        return solver.method != "auto" and _PRIMAL.takes(solver)
 
     def takes_tolerance(self, solver: Solver) -> bool:
         return _PRIMAL.takes_tolerance(solver)
 
     def prepare(self, problem: Fit, time_limit: float, verify_tolerance: float) -> list[WorkingSet]:
-        """The QPs, each example's rows in units of its loss. Clarabel's run repeats exactly."""
-        recorder = clone(problem.estimator).set_params(
-            solver="CLARABEL", solver_options=None, time_limit=None, verbose=False
-        )
-        recorded = [each.working_set for each in recorder.rounds(problem.X, problem.y)]
-        # The first has only the rows that say ξ ≥ 0.
-        return [each.in_solver_units(always=True)[0] for each in recorded[1:] or recorded]
+        return list(sequence_of(problem))
+
+    def size(self, data: list[WorkingSet], time_limit: float) -> Size:
+        return _PRIMAL.size(data[-1], time_limit)
 
     def solve(self, data: Any, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
-        return _in_total(_PRIMAL.solve(each, solver, tolerance, deadline) for each in data)
+        trace = Trace()
+        return _in_total(_PRIMAL.solve(qp, solver, tolerance, deadline, None, trace) for qp in data)
 
     def check(self, data: list[WorkingSet], answer: list[Values]) -> Check:
         """The last QP's objectives, with the worst residuals and gap of the sequence."""
@@ -48,20 +49,25 @@ class ColdReplay(Trial):
 class WarmReplay(ColdReplay):
     name = "replay_warm"
     meaning = "the same sequence in a kept model, each QP started from the last one's solution"
+    needs = 'a solver that takes a start: HIGHS, OSQP, or a function of the form "matrices"'
 
-    def suits(self, solver: Solver, problem: Any) -> bool:
-        return solvers.cvxpy_name(solver.method) in WARM_SOLVERS and super().suits(solver, problem)
+    def takes(self, solver: Solver) -> bool:
+        takes_start = solver._form == "matrices" or cvxpy_name(solver.method) in WARM_SOLVERS
+        return takes_start and super().takes(solver)
 
     def solve(self, data: Any, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
+        if solver._form:
+            function = WarmFunction(solver, Trace())
+            return _in_total(function.solve(each, tolerance, deadline) for each in data)
         return _in_total(self._steps(data, solver, tolerance, deadline))
 
     def _steps(
         self, data: list[WorkingSet], solver: Solver, tolerance: float, deadline: float
     ) -> Iterator[Outcome]:
         method = str(solver.method)
-        kept = WARM_SOLVERS[solvers.cvxpy_name(method)]()
+        kept = WARM_SOLVERS[cvxpy_name(method)]()
         for working_set in data:
-            options = solvers.options_for(method, solver.options, tolerance, deadline)
+            options = options_of(method, solver, tolerance, deadline)
             call, weights, multipliers = kept.solve(working_set, options)
             hard, margin = np.split(multipliers, working_set.row_start[:1])
             yield Outcome(
@@ -72,6 +78,42 @@ class WarmReplay(ColdReplay):
                 build_seconds=call.compile_seconds,
                 iterations=call.iterations,
             )
+
+
+class WarmFunction:
+    """A user's function on one run's working sets, each started from the last one's solution."""
+
+    def __init__(self, solver: Solver, trace: Trace) -> None:
+        self._solver, self._trace = solver, trace
+        self._last: tuple[WorkingSet, Values] | None = None
+
+    def solve(self, working_set: WorkingSet, tolerance: float, deadline: float) -> Outcome:
+        start = self._start(working_set)
+        outcome = _PRIMAL.solve(working_set, self._solver, tolerance, deadline, start, self._trace)
+        if outcome.answer is not None:
+            self._last = working_set, outcome.answer
+        return outcome
+
+    def _start(self, working_set: WorkingSet) -> Values | None:
+        """A row keeps its multiplier, and a new row's is zero."""
+        if self._last is None:
+            return None
+        earlier, (primal, dual) = self._last
+        kept = np.append(row_multipliers(earlier, dual), 0)[working_set.positions_in(earlier.keys)]
+        return Values(
+            primal, {name: kept[own] for name, (own, _) in named_rows(working_set).items()}
+        )
+
+
+def sequence_of(fit: Fit) -> Iterator[WorkingSet]:
+    """A fit's QPs, each example's rows in units of its loss. Clarabel's run repeats exactly."""
+    recorder = clone(fit.estimator).set_params(
+        solver="CLARABEL", solver_options=None, time_limit=None, verbose=False
+    )
+    for step in recorder.rounds(fit.X, fit.y):
+        # The first has only the rows that say ξ ≥ 0.
+        if step.number > 1 or step.status:
+            yield step.working_set.in_solver_units(always=True)[0]
 
 
 def _in_total(outcomes: Iterable[Outcome]) -> Outcome:
@@ -90,5 +132,6 @@ def _in_total(outcomes: Iterable[Outcome]) -> Outcome:
         build_seconds=sum(each.build_seconds for each in steps),
         compile_seconds=sum(each.compile_seconds for each in steps),
         iterations=sum(each.iterations or 0 for each in steps) or None,
-        reason=f"gave up on QP {len(steps)} of the sequence" if gave_up else "",
+        reason=f"gave up on QP {len(steps)} of the sequence. {step.reason}".strip(". ") * gave_up,
+        trace=step.trace,
     )

@@ -1,0 +1,165 @@
+"""Training data from images, a CoNLL file or a table, and the estimator that suits them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qpmaxsum._checks import refuse_options
+from qpmaxsum._files import HEAD_BYTES, format_suffix, is_compressed, refuse_packed
+from qpmaxsum.cluster import Data
+from qpmaxsum.cluster.places import place_of
+from qpmaxsum.estimators.multiclass import MulticlassSVM
+from qpmaxsum.estimators.svm import MaxSumSVM
+from qpmaxsum.io.conll import read_conll
+from qpmaxsum.io.image_recipe import FEW_LABELS, ImageRecipe
+from qpmaxsum.io.images import SUFFIXES, match_images
+from qpmaxsum.io.table_recipe import TableRecipe
+from qpmaxsum.io.word_recipe import WordRecipe
+
+Options = Mapping[str, Any]
+
+# Closing the gap further takes several times as long, and barely changes a prediction.
+TOLERANCE = 0.01
+_PRICE_OF_A_SENTENCE = 0.1
+# The loss is a sum over pixels, so the default C is this price divided by their number.
+_PRICE_OF_ALL_PIXELS = 2000
+# Past this many rows the default C falls from 1: more would only slow the fit.
+_PRICE_OF_ALL_ROWS = 10_000
+_FOR_IMAGES, _FOR_CONLL = ("masks", "void", "pixels"), ("label", "word")
+_FOR_TABLES = ("label", "sequence", "edges", "id", "categorical", "ignore", "decimal")
+READING_OPTIONS = tuple(dict.fromkeys([*_FOR_IMAGES, *_FOR_CONLL, *_FOR_TABLES]))
+_FORMAT_BY_SUFFIX = {
+    **dict.fromkeys(SUFFIXES, "images"),
+    **dict.fromkeys((".conll", ".conllu", ".conllx", ".iob", ".iob2", ".bio"), "conll"),
+    **dict.fromkeys((".csv", ".tsv", ".tab"), "table"),
+}
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Training data, and the estimator's options that suit them."""
+
+    recipe: Any
+    X: Any
+    y: Any
+    options: Options
+    summary: str
+
+    def placed(self, client: Any) -> tuple[Any, Any]:
+        """X and y as `fit` takes them, on the client's cluster if there is one."""
+        if client is None or isinstance(self.X, Data):
+            return self.X, self.y
+        return Data.split(client, self.X, self.y), None
+
+
+def guess_format(data: Path) -> str | None:
+    return "images" if data.is_dir() else _FORMAT_BY_SUFFIX.get(format_suffix(data))
+
+
+def read_training(
+    data: Path, format_name: str | None, options: Options, client: Any = None
+) -> TrainingData:
+    """`options` are among `READING_OPTIONS`. A client's workers read images themselves."""
+    options = dict.fromkeys(READING_OPTIONS) | dict(options)
+    match format_name or ("images" if options["masks"] else guess_format(data)):
+        case "images":
+            return _images(data, options, client)
+        case "conll":
+            return _conll(data, options)
+        case "table":
+            return _table(data, options)
+    if not is_compressed(data):
+        with data.open("rb") as file:
+            refuse_packed(data, file.read(HEAD_BYTES))
+    raise ValueError(
+        f"the name of {data} does not tell what it holds: "
+        "pass --format table for CSV or TSV, or --format conll"
+    )
+
+
+def make_estimator(training: TrainingData, options: Options) -> Any:
+    """The user's options over those that suit the data."""
+    estimator = (MaxSumSVM if isinstance(training.X, list | Data) else MulticlassSVM)(tol=TOLERANCE)
+    refuse_options(options, estimator.get_params(), "a table without --sequence or --edges")
+    given = {name: value for name, value in options.items() if value is not None}
+    defaults = dict(training.options)
+    # Potts tables of three labels cannot be supermodular, so a default gives way to the user.
+    if given.get("constraint") == "supermodular":
+        defaults.pop("pairwise", None)
+    if given.get("pairwise") == "potts" and len(defaults.get("labels", ())) > 2:
+        defaults.pop("constraint", None)
+    chosen = {name: None if value == "none" else value for name, value in given.items()}
+    return estimator.set_params(**defaults | chosen)
+
+
+def masks_folder(options: Options) -> Path:
+    if options["masks"] is None:
+        raise ValueError("images need their masks: name that folder with --masks")
+    return options["masks"]
+
+
+def _count_pixels(partition: tuple[list, list]) -> int:
+    return sum(sample.n_nodes for sample in partition[0])
+
+
+def _images(data: Path, options: Options, client: Any) -> TrainingData:
+    refuse_options(options, _FOR_IMAGES, "images")
+    place, pairs = place_of(client), match_images(data, masks_folder(options))
+    if client is not None:
+        pairs = [(image.absolute(), mask.absolute()) for image, mask in pairs]
+    recipe, partitions = ImageRecipe._learn(pairs, options["void"], options["pixels"], place)
+    X, y = partitions[0] if client is None else (Data(client, partitions), None)
+    n_pixels, labels = sum(place.fetch(_count_pixels, partitions)), recipe.labels.tolist()
+    defaults = {"C": float(f"{_PRICE_OF_ALL_PIXELS / n_pixels:.1g}"), "labels": recipe.labels}
+    # A minimum cut needs (K − 1)² arcs for each edge, and many labels seldom have a natural order.
+    if len(labels) <= FEW_LABELS:
+        defaults["constraint"] = "supermodular"
+    else:
+        defaults["pairwise"] = "potts"
+    summary = (
+        f"{counted(len(X), 'image')} with {n_pixels:,} labelled pixels; "
+        f"any of over {recipe.pixels:,} pixels is shrunk (see --pixels)\n"
+        f"{listed('label', sorted(labels))}"
+    )
+    return TrainingData(recipe, X, y, defaults, summary)
+
+
+def _conll(data: Path, options: Options) -> TrainingData:
+    refuse_options(options, _FOR_CONLL, "CoNLL")
+    recipe, X, y = WordRecipe.learn(read_conll(data), label=options["label"], word=options["word"])
+    tags = np.concatenate(y)
+    summary = (
+        f"{counted(len(X), 'sentence')}, {counted(len(tags), 'word')}, "
+        f"{len(recipe.vocabulary):,} features\n{listed('label', np.unique(tags).tolist())}"
+    )
+    return TrainingData(recipe, X, y, {"C": _PRICE_OF_A_SENTENCE}, summary)
+
+
+def _table(data: Path, options: Options) -> TrainingData:
+    refuse_options(options, _FOR_TABLES, "a table")
+    given = {name: options[name] for name in _FOR_TABLES if options[name] is not None}
+    recipe, X, y = TableRecipe.learn(data, **given)
+    labels = np.concatenate(y) if isinstance(y, list) else y
+    kind = "sequence" if recipe.edges is None else "graph"
+    categories = [f"{name} ({len(values):,})" for name, values in recipe.nodes.categories.items()]
+    summary = [
+        counted(len(labels), "row") + f" in {counted(len(y), kind)}" * isinstance(y, list),
+        listed("numeric column", recipe.nodes.numeric),
+        listed("categorical column", categories),
+        listed("label", classes := np.unique(labels).tolist()),
+    ]
+    price = min(1.0, float(f"{_PRICE_OF_ALL_ROWS / len(labels):.1g}"))
+    return TrainingData(recipe, X, y, {"C": price, "labels": classes}, "\n".join(summary))
+
+
+def listed(noun: str, items: Sequence[Any], most: int = 20) -> str:
+    """Like "3 labels: a, b, c"."""
+    shown = ", ".join(map(str, items[:most])) + ", ..." * (len(items) > most)
+    return counted(len(items), noun) + f": {shown}" * bool(items)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,79 @@
+"""A user's own LP, integer LP or QP."""
+
+from typing import NamedTuple
+
+import numpy as np
+from cvxpy.transforms import linearize
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from qpmaxsum.solvers.model import Model
+from qpmaxsum.solvers.residuals import holding
+from qpmaxsum.solvers.standard import StandardForm
+from qpmaxsum.study.options import HIGHS_QP
+from qpmaxsum.study.solvers import LP_ONLY, Solver
+from qpmaxsum.study.trials.base import Values
+from qpmaxsum.study.trials.models import ModelTrial
+from qpmaxsum.study.verification import Check, check_integer_point, check_standard_form
+
+
+class Given(NamedTuple):
+    """`lower_bound` is on the standard form's optimum, and only an integer program has one."""
+
+    model: Model
+    form: StandardForm
+    lower_bound: float = -np.inf
+
+
+class GivenModel(ModelTrial):
+    name, problem_types, unsuited = "model", (Model,), ()
+    meaning, needs = "an LP or a QP as it was given", "a solver of LPs or QPs"
+
+    def objection(self, solver: Solver, problem: Model) -> str:
+        is_linear = problem.objective.expr.is_affine()
+        if solver.method in ((HIGHS_QP,) if is_linear else LP_ONLY):
+            kind = "linear" if is_linear else "quadratic"
+            return f"{solver.method} takes no {kind} objective"
+        if problem.problem.is_mixed_integer() and not is_linear:
+            return "an integer QP has no multipliers, and no separate run can confirm its optimum"
+        if problem.problem.is_mixed_integer() and solver._form == "matrices":
+            return "the model has integer variables, so (x, z, y) cannot prove its optimum"
+        return ""
+
+    def program(self, problem: Model) -> Model:
+        return problem
+
+    def prepare(self, problem: Model, time_limit: float, verify_tolerance: float) -> Given:
+        """An integer program has no multipliers to check, so a separate run gives its bound."""
+        form = problem.standard_form()
+        if not form.is_integer.any():
+            return Given(problem, form)
+        found = milp(
+            form.q,
+            integrality=form.is_integer,
+            bounds=Bounds(form.lb, form.ub),
+            constraints=[
+                LinearConstraint(form.G, ub=form.h),
+                LinearConstraint(form.A, *[form.b] * 2),
+            ],
+            options={"time_limit": 2 * time_limit, "mip_rel_gap": verify_tolerance / 10},
+        )
+        bound = found.get("mip_dual_bound")
+        return Given(problem, form, -np.inf if bound is None else bound + form.r)
+
+    def build(self, data: Given) -> Model:
+        """A new problem over the same parts, for which cvxpy has cached nothing."""
+        return data.model._unsolved()
+
+    def check(self, data: Given, answer: Values) -> Check:
+        form = _tangent(data.model, answer) if data.form.columns.is_auxiliary.any() else data.form
+        x = form.columns.join(answer.primal)
+        if form.is_integer.any():
+            return check_integer_point(form, x, data.lower_bound)
+        return check_standard_form(form, x, *form.multipliers(answer.dual))
+
+
+def _tangent(model: Model, answer: Values) -> StandardForm:
+    """A Huber loss has columns that an answer lacks. Its tangent has the same KKT conditions."""
+    with holding((each, answer.primal[name]) for name, each in model.variables.items()):
+        tangent = type(model.objective)(linearize(model.objective.expr))
+    return Model(tangent, model.constraints).standard_form()
