@@ -41,7 +41,11 @@ def write(posed: Iterable[tuple[Instance, list[Trial]]], out: Path, portable: bo
             (out / stem).parent.mkdir(parents=True, exist_ok=True)
             model.write_mps(out / f"{stem}.mps", portable=portable)
             _write_matrices(form, out / stem)
-            row: dict[str, Any] = {"file": stem, "instance": instance.name, "formulation": formulation}
+            row: dict[str, Any] = {
+                "file": stem,
+                "instance": instance.name,
+                "formulation": formulation,
+            }
             row |= {**Size.of_form(form)._asdict(), "negated": form.maximises, **facts}
             index.append(map(row.get, INDEX))
     if not index:

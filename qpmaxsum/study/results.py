@@ -113,7 +113,7 @@ class Results:
         return figure
 
     def write_report(self) -> Path:
-        """Write the CSV files, the LaTeX tables, `figures/` and `report.html`, and return its path."""
+        """Write the CSV files, the tables, the figures and `report.html`. Return its path."""
         return report.write(self._folder, self.table, self._settings)
 
     def __repr__(self) -> str:

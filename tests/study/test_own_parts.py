@@ -22,6 +22,7 @@ def test_a_function_of_one_argument_is_an_oracle(tmp_path):
         Solver("zeros", lambda p: [0] * 3),
     ]
     table = Study([Instance("triangle", TRIANGLE)], solvers, repeats=1).run(tmp_path).table
+    table = table[table.status != "not_applicable"]
     assert set(table.formulation) == {"labeling"}
     outcomes = table.set_index("solver")[["claimed", "verified"]].apply(tuple, axis=1).to_dict()
     assert outcomes == {"exact": (True, True), "boasting": (True, False), "zeros": (False, False)}

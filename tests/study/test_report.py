@@ -32,7 +32,8 @@ def folder(run_bare, tmp_path_factory):
     solvers = [
         Solver(FORMULA, "HIGHS"),
         Solver(LATEX, "CLARABEL"),
-        Solver(MARKUP, "OSQP", tolerance=0.1, options={"polishing": False}),
+        # It is asked for 1e-6, and its options undo that.
+        Solver(MARKUP, "OSQP", options={"polishing": False, "eps_abs": 0.1, "eps_rel": 0.1}),
     ]
     path = tmp_path_factory.mktemp("report")
     run_bare(Study(instances, solvers, formulations="relaxation", repeats=1), path).write_report()

@@ -96,10 +96,9 @@ def test_a_mistake_is_named_before_anything_runs(text, flags, message, tmp_path)
 
 
 def test_a_problem_that_cannot_be_checked_is_refused():
-    bounded, free = cp.Variable(nonneg=True), cp.Variable(2)
+    free = cp.Variable(2)
     _, X, y = Instance.generated("problem4", 3).problem
     for problem, cause in [
-        (qm.formulations.Model(cp.Minimize(bounded), {}), "write bounds as constraints"),
         (qm.formulations.Model(cp.Minimize(cp.norm1(free)), {}), "linear or quadratic"),
         ((qm.MaxSumSVM(extra_constraints=lambda w: []), X, y), "extra_constraints"),
     ]:

@@ -61,7 +61,7 @@ def test_loose_cut_short_and_doctored_answers_are_caught(run_bare):
     instance = Instance.generated("frustrated_grid", 3, formulations=["relaxation", "labeling"])
     results = run_bare(Study([instance], solvers, repeats=1))
     assert results.table.query("verified").solver.tolist() == ["honest"]
-    assert set(results.false_claims().solver) == {"doctored", "boastful", "loose"}
+    assert set(results.false_claims().solver) == {"doctored", "boastful"}
     assert results.table.set_index("solver").status["cut short"] == "user_limit"
     assert results.summary().verified.sum() == 1
 

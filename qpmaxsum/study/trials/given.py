@@ -37,6 +37,8 @@ class GivenModel(ModelTrial):
             return "an integer QP has no multipliers, and no separate run can confirm its optimum"
         if problem.problem.is_mixed_integer() and solver._form == "matrices":
             return "the model has integer variables, so (x, z, y) cannot prove its optimum"
+        if solver.method == "SCIP" and is_linear and _has_single_entry_row(problem.standard_form()):
+            return "SCIP gives no multiplier for a row with one variable, so it cannot be checked"
         return ""
 
     def program(self, problem: Model) -> Model:
@@ -70,6 +72,11 @@ class GivenModel(ModelTrial):
         if form.is_integer.any():
             return check_integer_point(form, x, data.lower_bound)
         return check_standard_form(form, x, *form.multipliers(answer.dual))
+
+
+def _has_single_entry_row(form: StandardForm) -> bool:
+    entries = np.append((form.G != 0).sum(axis=1), (form.A != 0).sum(axis=1))
+    return bool((entries == 1).any() and not form.is_integer.any())
 
 
 def _tangent(model: Model, answer: Values) -> StandardForm:
