@@ -35,12 +35,13 @@ HOMES = {
     "knapsack": "structures",
     "parser": "structures",
     "cluster": "cluster",
+    "verdicts": "studies",
     "tagging": "commands",
     "camvid_command": "commands",
     "camvid_eleven_labels": "commands",
     "large_photos": "commands",
 }
-WITHOUT_DATA = {"cycles", "wide_multilabel", "mincut", "first_run"}
+WITHOUT_DATA = {"cycles", "wide_multilabel", "mincut", "first_run", "verdicts"}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 

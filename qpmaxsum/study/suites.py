@@ -1,10 +1,12 @@
 """The package's own studies."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from qpmaxsum.study.instances import Instance
 from qpmaxsum.study.names import spelled
 
+_LPS, _WRITTEN, _FIT = ("relaxation", "min_height"), ("primal", "dual"), ("cutting_plane",)
 _BY_ROUNDS = ("cutting_plane", "replay_cold", "replay_warm")
 _LEARNERS = ("optimiser", "log_loss", "softmax_margin")
 # The least that the check accepts: a first-order method needs long for each further digit.
@@ -12,13 +14,20 @@ _LEARNERS_TOLERANCES = (1e-4,)
 
 
 class Suite(NamedTuple):
-    """`swept` instances run at all of `tolerances`, and the others at the first."""
+    """Generated instances, and the settings to run them with.
+
+    Attributes:
+        swept: The instances that run at all of `tolerances`. The others run at the first.
+        posed: The formulations of an instance, where they are not those of its family.
+        solvers: By default, all that are installed.
+    """
 
     sizes: dict[str, tuple[int, ...]]
     swept: set[str]
     tolerances: tuple[float, ...]
     time_limit: float
     repeats: int
+    posed: Mapping[str, tuple[str, ...]] = {}
     solvers: tuple[str, ...] | None = None
 
 
@@ -61,6 +70,33 @@ SUITES = {
         time_limit=2.0,
         repeats=3,
     ),
+    "large": Suite(
+        sizes={
+            "supermodular_grid": (50,),
+            "potts_grid": (60,),
+            "frustrated_grid": (60,),
+            "dense": (120,),
+            "problem4": (400, 2000),
+            "problem4_wide": (1000,),
+            "problem5": (400, 5000),
+            "problem5_images": (120,),
+            "problem6": (400,),
+        },
+        swept=set(),
+        tolerances=(1e-6,),
+        time_limit=20.0,
+        repeats=1,
+        posed={
+            **dict.fromkeys(["supermodular_grid-50", "potts_grid-60"], _LPS),
+            **dict.fromkeys(["frustrated_grid-60", "dense-120"], _LPS),
+            **dict.fromkeys(["problem4-400", "problem5-400"], _WRITTEN),
+            **dict.fromkeys(["problem4_wide-1000", "problem5_images-120", "problem6-400"], _FIT),
+        },
+        solvers=(
+            *("auto", "native", "CLARABEL", "OSQP", "SCS"),
+            *("HIGHS-SIMPLEX", "HIGHS-IPM", "HIGHS-QP"),
+        ),
+    ),
 }
 # Beyond this many examples, a fully written QP is only a wait for the time limit.
 _MOST_WRITTEN_EXAMPLES = 30
@@ -73,13 +109,14 @@ def suite_settings(name: str, seed: int) -> dict[str, Any]:
             family,
             size,
             seed,
-            formulations=_formulations(family, size),
+            formulations=suite.posed.get(f"{family}-{size}") or _formulations(family, size),
             tolerances=_tolerances(suite, family, size),
         )
         for family, sizes in suite.sizes.items()
         for size in sizes
     ]
-    return {"instances": instances, "time_limit": suite.time_limit, "repeats": suite.repeats}
+    settings = {name: getattr(suite, name) for name in ("solvers", "time_limit", "repeats")}
+    return {"instances": instances, **settings}
 
 
 def _tolerances(suite: Suite, family: str, size: int) -> tuple[float, ...] | None:
@@ -92,4 +129,4 @@ def _formulations(family: str, size: int) -> tuple[str, ...] | None:
     if not family.startswith("problem"):
         return _LEARNERS if family == "learners" else None
     is_large = family.endswith(("_wide", "_images")) or size > _MOST_WRITTEN_EXAMPLES
-    return _BY_ROUNDS if is_large else ("primal", "dual", *_BY_ROUNDS)
+    return _BY_ROUNDS if is_large else (*_WRITTEN, *_BY_ROUNDS)
