@@ -1,6 +1,6 @@
 """Training samples that are graphs, in numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -107,6 +107,13 @@ class GraphTrainingSet(TrainingSet):
         text = repr((self.layout.model, *options, self.has_one_slack)).encode()
         support = space.support if space else 0
         return self.data.fingerprint(self.truth, self.cost, np.frombuffer(text, np.uint8), support)
+
+    def portable_digest(self) -> str | None:
+        space = self.layout.kernel_space
+        if space is None or space.matrix is not None:
+            return None
+        # Explicit kernel features are eigenvectors.
+        return replace(self.data, features=space.support).fingerprint(self.truth, self.cost)
 
     def release(self) -> None:
         space = self.layout.kernel_space

@@ -60,6 +60,10 @@ class TrainingSet(ABC):
             return self.digest()
         return f"{self.digest()} {hashlib.sha256(self.example_weights.tobytes()).hexdigest()}"
 
+    def portable_digest(self) -> str | None:
+        """A digest of the inputs alone, where `digest` also depends on the processor's rounding."""
+        return None
+
     @property
     def is_known_by_digest(self) -> bool:
         """Whether an equal digest proves that weights still have their earlier objective."""

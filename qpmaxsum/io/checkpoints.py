@@ -1,6 +1,7 @@
 """Fits that survive a kill."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from time import perf_counter
@@ -50,9 +51,12 @@ def fit_with_checkpoint(
     content = _read(estimator, path) if os.path.exists(path) else None
     fitting, due = Fitting(estimator, X, y, sample_weight), 0.0
     fingerprint = fitting.training.fingerprint()
-    if content is not None and content.get("fingerprint") != fingerprint:
-        raise ValueError(f"{path} is a checkpoint made from other data: {_ADVICE}")
-    fitting.start(None if content is None else _earlier(fitting, content, path))
+    if content is None:
+        fitting.start()
+    elif content.get("fingerprint") == fingerprint:
+        fitting.start(_earlier(fitting, content, path))
+    else:
+        fitting.start(_from_another_processor(fitting, content, path))
 
     def write_if_due() -> None:
         nonlocal due
@@ -73,6 +77,7 @@ def _write(fitting: Fitting, fingerprint: str, path: PathLike) -> None:
         rows = replace(rows, output=None)
     content = describe(fitting.svm) | {
         "fingerprint": fingerprint,
+        "portable_digest": fitting.training.portable_digest(),
         "objective_key": objective_key(kept.objective),
         "working_set": {"rows": rows, "alpha": kept.multipliers, "serial": kept.serial},
     }
@@ -116,6 +121,23 @@ def _earlier(fitting: Fitting, content: dict[str, Any], path: PathLike) -> Earli
     key = None if has_code else objective_key(problem.objective)
     is_known = key is not None and key == content.get("objective_key")
     return Earlier(weights, working_set, saved.objective if is_known else None)
+
+
+def _from_another_processor(fitting: Fitting, content: dict[str, Any], path: PathLike) -> Earlier:
+    """Its rows are in terms of other kernel features, but its classifier holds anywhere."""
+    layout: Any = fitting.training.layout
+    digest = fitting.training.portable_digest()
+    # Files without this digest are known only by their support vectors and their labels.
+    if digest and content.get("portable_digest", digest) == digest:
+        weights = layout.weights_of(content["saved"])
+        if weights is not None and _are_equal(layout.classes, content["saved"].classes):
+            warnings.warn(
+                f"{path} was made with other kernel features, as another processor gives: "
+                "the fit resumes from its weights, without its working set",
+                stacklevel=3,
+            )
+            return Earlier(weights)
+    raise ValueError(f"{path} is a checkpoint made from other data: {_ADVICE}")
 
 
 def _are_equal(first: Any, second: Any) -> bool:

@@ -53,3 +53,18 @@ def test_a_model_is_not_taken_for_a_checkpoint(tmp_path, stopped):
     qm.save(stopped, tmp_path / "model")
     with pytest.raises(ValueError, match="not a qpmaxsum checkpoint"):
         fit_with_checkpoint(svm(), X, Y, tmp_path / "model")
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_kernel_fit_resumes_where_the_eigenvectors_differ(tmp_path, monkeypatch):
+    random, path, eigh = np.random.default_rng(0), tmp_path / "fit.checkpoint", np.linalg.eigh
+    X, y = random.normal(size=(30, 3)), np.arange(30) % 3
+    stopped = qm.io.fit_with_checkpoint(qm.MulticlassSVM(kernel="rbf", max_iter=3), X, y, path)
+    whole = qm.MulticlassSVM(kernel="rbf").fit(X, y)
+    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: (eigh(matrix)[0], -eigh(matrix)[1]))
+    with pytest.raises(ValueError, match="other data"):
+        qm.io.fit_with_checkpoint(qm.MulticlassSVM(kernel="rbf"), X, y[::-1], path)
+    with pytest.warns(UserWarning, match="resumes from its weights"):
+        resumed = qm.io.fit_with_checkpoint(qm.MulticlassSVM(kernel="rbf"), X, y, path)
+    assert resumed.history_["objective"].iloc[0] <= stopped.objective_ * (1 + 1e-9)
+    assert resumed.objective_ == pytest.approx(whole.objective_, rel=2e-3)
