@@ -19,6 +19,9 @@ nav:
       - docs/sensitivity.md
       - docs/constraints.md
       - docs/pictures.md
+      - docs/studies.md
+      - docs/study-results.md
+      - docs/findings.md
       - docs/*.md
       - docs/pystruct.md
   - Notebooks:

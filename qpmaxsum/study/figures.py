@@ -193,7 +193,9 @@ def _traces(
         for solver, points in own.groupby("solver", sort=False):
             heights = points[y].clip(least, 10)
             ax.plot(points[x], heights, markevery=[-1], ms=5, lw=1.2, **styles[solver])
-        ax.set(xscale="log", yscale="log", xlim=(own[x].min() / 1.3, own[x].max() * 1.3))
+        # The axis spans a factor of six at least, so that it has two ticks.
+        low, high = min(own[x].min(), own[x].max() / 4) / 1.3, own[x].max() * 1.3
+        ax.set(xscale="log", yscale="log", xlim=(low, high))
         ax.set(ylim=(least / 2, 2 * max(min(own[y].max(), 10), 1)))
         if own[x].max() < 20 * own[x].min():
             ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

@@ -140,7 +140,9 @@ def by_solver(table: pd.DataFrame, formulation: str, column: str) -> pd.DataFram
         elif column not in TEXT_COLUMNS and value == least.get(run["instance"], np.nan):
             value = Best(value)
         cells.setdefault(run["solver"], {})[run["instance"]] = value
-    frame = pd.DataFrame(cells, index=rows.instance.unique(), dtype=object)
+    # Columns of objects keep the type that marks the best time.
+    columns = {solver: pd.Series(own, dtype=object) for solver, own in cells.items()}
+    frame = pd.DataFrame(columns, index=rows.instance.unique())
     return frame.rename_axis("instance")
 
 

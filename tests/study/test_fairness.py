@@ -89,6 +89,7 @@ def test_sizes_are_those_of_the_local_polytope(finished):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdfLaTeX")
 def test_the_tables_compile(finished, tmp_path):
     _, folder, results = finished
+    assert (folder / "tables" / "relaxation.tex").read_text().count("bfseries") == 2
     copy = shutil.copytree(folder, tmp_path / "copy")
     long = results.table.loc[list(results.table.index) * 5, ["solver", "objective", "gap"]]
     own = results.to_latex(long) + results.to_latex(results.by_solver("relaxation", "iterations"))
