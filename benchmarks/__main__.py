@@ -30,6 +30,10 @@ HOMES = {
     "mincut": "mincut",
     "first_run": "first_run",
     "uai": "uai",
+    "potts_images": "expansion",
+    "stereo": "expansion",
+    "megapixel": "expansion",
+    "full_tables": "expansion",
     "report_times": "reports",
     "influence": "reports",
     "knapsack": "structures",
@@ -41,7 +45,7 @@ HOMES = {
     "camvid_eleven_labels": "commands",
     "large_photos": "commands",
 }
-WITHOUT_DATA = {"cycles", "wide_multilabel", "mincut", "first_run", "verdicts"}
+WITHOUT_DATA = {"cycles", "wide_multilabel", "mincut", "first_run", "verdicts", "stereo"}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 

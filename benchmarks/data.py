@@ -96,3 +96,24 @@ def treebank() -> tuple[list[list[tuple[str, str]]], list[Array]]:
         sentences.append([(fields[1].lower(), fields[3]) for fields in words])
         trees.append(np.array([0, *(int(fields[6]) for fields in words)]))
     return sentences, trees
+
+
+def camvid_qualities(split: str, every: int = 1, scale: int = 1) -> tuple[list[Array], list[Array]]:
+    """Each street scene's log(p + 0.01) for eleven labels, by naive Bayes, and its mask."""
+    from sklearn.naive_bayes import GaussianNB
+
+    def read(split: str, every: int, scale: int) -> tuple[list[Array], list[Array]]:
+        features, masks = [], []
+        for path in sorted((FOLDER / "camvid" / split / "images").iterdir())[::every]:
+            image = Image.open(path).convert("RGB")
+            colour = np.asarray(image.resize((scale * image.width, scale * image.height))) / 255
+            row = np.ones(colour.shape[:2]) * np.linspace(0, 1, len(colour))[:, None]
+            features.append(np.dstack([colour, row]))
+            masks.append(np.asarray(Image.open(path.parents[1] / "masks" / f"{path.stem}.png")))
+        return features, masks
+
+    pixels, labels = map(np.array, read("train", 1, 1))
+    bayes = GaussianNB().fit(pixels[labels != 11], labels[labels != 11])
+    features, masks = read(split, every, scale)
+    by_row = [np.array([bayes.predict_proba(row) for row in each]) for each in features]
+    return [np.log(each + 0.01) for each in by_row], masks

@@ -32,7 +32,7 @@ class BatchRows(Protocol):
 
     def slacks_at_zero(self) -> FloatArray: ...
 
-    def separate(self, weights: Weights, deadline: float) -> tuple[Rows, FloatArray]:
+    def separate(self, weights: Weights, budget: Budget) -> tuple[Rows, FloatArray]:
         """Violated rows, sorted by example, and slacks that satisfy every row."""
 
     def all_rows(self) -> Rows: ...
@@ -84,7 +84,7 @@ class GraphRows(SoftFamily):
 
         def separate_batch(batch: BatchRows) -> tuple[Rows, FloatArray]:
             check_deadline(budget.deadline)
-            return batch.separate(expanded, budget.deadline)
+            return batch.separate(expanded, budget)
 
         rows, slacks = zip(*map_in_threads(separate_batch, self.batches, self.threads), strict=True)
         return Separation(Rows.join(rows), np.concatenate(slacks))

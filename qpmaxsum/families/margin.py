@@ -19,6 +19,7 @@ from qpmaxsum.maxsum.answers import Answers, Decoder
 from qpmaxsum.maxsum.mixture import Mixture
 from qpmaxsum.model.dataset import Batch
 from qpmaxsum.model.parametrisation import Weights
+from qpmaxsum.qp.family import Budget
 from qpmaxsum.qp.rows import Rows
 
 MAX_ENUMERATED = 10_000
@@ -83,12 +84,14 @@ class Margin:
     def slacks_at_zero(self) -> FloatArray:
         return segment_sums(self._worst[self.truth], self.batch.graphs.node_start)
 
-    def separate(self, weights: Weights, deadline: float) -> tuple[Rows, FloatArray]:
+    def separate(self, weights: Weights, budget: Budget) -> tuple[Rows, FloatArray]:
         """Loss-augmented classification [34]. Slacks come from the oracle's upper bounds."""
         graphs = self.batch.graphs
         unary, tables = self.batch.qualities(weights)
         true_quality = graphs.qualities(unary, tables, self.truth)
-        answers = self.oracle.solve(self._augmented(unary), tables, deadline)
+        answers = self.oracle.solve(
+            self._augmented(unary), tables, budget.deadline, tolerance=budget.tolerance
+        )
         slacks = np.maximum(answers.upper_bounds - true_quality, 0)
         return self._answer_rows(answers), slacks
 

@@ -11,6 +11,7 @@ from qpmaxsum.maxsum.graphs import Graphs, Incidence
 from qpmaxsum.maxsum.mixture import Mixture, mix
 from qpmaxsum.model.dataset import Batch
 from qpmaxsum.model.parametrisation import Weights
+from qpmaxsum.qp.family import Budget
 from qpmaxsum.qp.rows import Rows
 
 MAX_ENUMERATED = 5_000_000
@@ -38,7 +39,7 @@ class StrictlyTrivial:
     def slacks_at_zero(self) -> FloatArray:
         return np.full(self.batch.graphs.n_graphs, float(self.n_labels > 1))
 
-    def separate(self, weights: Weights, deadline: float) -> tuple[Rows, FloatArray]:
+    def separate(self, weights: Weights, budget: Budget) -> tuple[Rows, FloatArray]:
         """A scan. Each factor gives the row of its strongest rival, if that is violated."""
         graphs, true = self.batch.graphs, self._true
         rivals, leads = np.zeros(len(true), dtype=np.int64), np.full(len(true), np.inf)

@@ -7,6 +7,7 @@ from qpmaxsum.oracles.auto import Auto
 from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.elimination import Elimination
 from qpmaxsum.oracles.exhaustive import Exhaustive
+from qpmaxsum.oracles.expansion import Expansion
 from qpmaxsum.oracles.function import FunctionOracle
 from qpmaxsum.oracles.lp import LP
 from qpmaxsum.oracles.milp import MILP
@@ -17,7 +18,7 @@ from qpmaxsum.oracles.trws import TRWS
 
 ORACLES: dict[str, type[Oracle]] = {
     oracle.name: oracle
-    for oracle in (Auto, Exhaustive, Tree, MinCut, TRWS, LP, MILP, Search, Elimination)
+    for oracle in (Auto, Exhaustive, Tree, MinCut, TRWS, LP, MILP, Search, Elimination, Expansion)
 }
 
 

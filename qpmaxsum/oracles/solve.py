@@ -55,7 +55,8 @@ def solve(
     Args:
         problem: The problem to solve.
         oracle: "exhaustive", "tree", "mincut" and "elimination" are exact where they apply, and
-            "search" and "milp" are exact given time. "trws" and "lp" give a bound on any problem.
+            "search" and "milp" are exact given time. "trws", "expansion" and "lp" give a bound
+            on any problem.
             "auto" runs those that suit the problem in turns, until a proof or `time_limit`, or for
             a few seconds' work if there is none. Or your own function from the problem to its
             labels, whose bound is then the height, or to `Bounded(labels, upper_bound)`.
