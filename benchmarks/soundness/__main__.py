@@ -14,12 +14,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soundness", description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--problems", type=int, default=100_000)
+    parser.add_argument("--factors", type=int, default=20_000)
     parser.add_argument("--fits", type=int, default=2000)
     parser.add_argument("--kernels", type=int, default=500)
     parser.add_argument("--first", type=int, default=0, help="the number of the first case")
     arguments = parser.parse_args()
     faults = 0
-    for kind in "fits", "kernels", "problems":
+    for kind in "fits", "kernels", "problems", "factors":
         numbers = range(arguments.first, arguments.first + getattr(arguments, kind))
         counts: Counter[tuple[str, str]] = Counter()
         for done, (number, outcome) in enumerate(outcomes(kind, arguments.seed, numbers), 1):

@@ -10,9 +10,13 @@ import qpmaxsum as qm
 from benchmarks.soundness.watching import Outcome
 from qpmaxsum._arrays import Array
 from qpmaxsum.oracles import elimination
-from tests.problems import Case, random_case, with_mixed_sizes
+from qpmaxsum.oracles.auto import Auto
+from tests.problems import Case, random_case, weighted_case, with_mixed_sizes
 
-ORACLES = ("auto", "exhaustive", "tree", "mincut", "trws", "lp", "milp", "search")
+ORACLES = (
+    *("auto", "exhaustive", "tree", "mincut", "trws", "lp", "milp", "search"),
+    *("elimination", "expansion", "auto"),
+)
 # Shares of the ordinary qualities that the answer and the optimum add up, and of the optimum.
 ROUNDING, OPTIMAL, LAST_DIGITS = Decimal("1e-11"), Decimal("2e-9"), Decimal(2) ** -52
 SOLVERS_TOLERANCE = Decimal("1e-6")
@@ -28,8 +32,13 @@ def check(rng: np.random.Generator, number: int) -> Outcome:
         return _check_integer_program(case, qualities)
     # Exact arithmetic can rescue any problem this small, so half must do without, as large ones do.
     exact_entries = elimination.MAX_EXACT_ENTRIES * (rng.random() < 0.5)
+    # Likewise, half of auto's problems must go to the portfolio.
+    enumerated = Auto.max_labelings * (rng.random() < 0.5)
     try:
-        with patch.object(elimination, "MAX_EXACT_ENTRIES", exact_entries):
+        with (
+            patch.object(elimination, "MAX_EXACT_ENTRIES", exact_entries),
+            patch.object(Auto, "max_labelings", enumerated),
+        ):
             solution = qm.solve(case.problem, oracle, time_limit=0 if rng.random() < 0.05 else None)
     except ValueError as error:
         if "above 1.8e308" in str(error) and qualities.max() > sys.float_info.max:
@@ -67,7 +76,8 @@ def _check_integer_program(case: Case, qualities: Array) -> Outcome:
 
 def draw(rng: np.random.Generator, oracle: str) -> Case:
     is_mixed, supermodular = rng.random() < 0.5, oracle == "mincut" or rng.random() < 0.15
-    case = random_case(
+    is_weighted = not is_mixed and rng.random() < 0.4
+    case = (weighted_case if is_weighted else random_case)(
         rng.integers(2**63),
         forest=oracle == "tree" or rng.random() < 0.1,
         supermodular=supermodular,
@@ -76,6 +86,8 @@ def draw(rng: np.random.Generator, oracle: str) -> Case:
         scale=1.0 if is_mixed and rng.random() < 0.7 else 10.0 ** rng.integers(-8, 9),
         max_nodes=7,
     )
+    if is_weighted:
+        return case
     twist = rng.choice(["none", "zero", "duplicate", "own scales", "offset", "near ties"])
     for factors in case.unary, case.tables:
         for index, factor in enumerate(factors):

@@ -85,7 +85,7 @@ def solving(sub: Subproblem, deadline: float) -> Steps:
     """Run all methods in turns. Whenever many labels can be struck out, start again on the rest."""
     solver, sweep = partial(solving, deadline=deadline), sub.ascent.work
     size = sub.factors.theta_start[-1]
-    methods = [Method(_by_the_dual(sub, solver))]
+    methods = [Method(by_the_dual(sub, solver))]
     if size <= _MOST_COPIED_ENTRIES:
         methods += [
             Method(bucket_steps(sub), price=0.25, spent=4 * sweep),
@@ -124,7 +124,7 @@ def solving(sub: Subproblem, deadline: float) -> Steps:
         yield from finishing.without_struck_labels(sub, allowed, solver)
 
 
-def _by_the_dual(sub: Subproblem, solver: finishing.Solver) -> Steps:
+def by_the_dual(sub: Subproblem, solver: finishing.Solver) -> Steps:
     """Lower the height. Each time that its progress slows down, try to finish by cores."""
     if sub.is_warm:
         yield from _by_cores(sub, solver, is_measured=False)

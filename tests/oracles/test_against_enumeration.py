@@ -58,7 +58,7 @@ def test_exact_on_supermodular_problems(oracle, case):
     assert_exact(case, oracle)
 
 
-@pytest.mark.parametrize("oracle", ["trws", "lp"])
+@pytest.mark.parametrize("oracle", ["trws", "lp", "expansion"])
 @settings(max_examples=200)
 @given(case=cases())
 def test_inexact_oracles_bound_the_optimum(oracle, case):
