@@ -11,7 +11,6 @@ from qpmaxsum.study.tables import cell
 GROUPS = {
     "LPs": ["relaxation", "min_height"],
     "QPs": ["primal", "dual", "cutting_plane", "replay_cold", "replay_warm"],
-    "Labelings": ["labeling"],
     "Algorithms": ["optimiser"],
 }
 
@@ -21,13 +20,14 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path)
     for folder in parser.parse_args().folders:
         results = Results(folder)
-        table, seconds = results.table, [f.stat().st_mtime for f in (folder / "runs").iterdir()]
-        print(f"\n# {folder.name}\n\n{results!r} in {(max(seconds) - min(seconds)) / 60:.0f} min")
+        table = results.table
+        print(f"\n# {folder.name}\n\n{results!r}")
         print(results.record["hardware"], results.record["versions"], sep="\n")
         for title, formulations in GROUPS.items():
             show(title, ranking(results, formulations))
         best = results.fastest().dropna(subset="seconds")
-        show("The fastest", best[best.formulation != "labeling"].drop(columns="auto_ratio"))
+        best = best[best.formulation != "labeling"]
+        show("The fastest", best.drop(columns="auto_ratio"))
         show("The solver's share of the time", solver_shares(table))
         show("Cold over warm", cold_over_warm(table))
         show("Claims", claims(results))

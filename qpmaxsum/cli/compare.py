@@ -11,7 +11,7 @@ from qpmaxsum.cli.common import connected, scheduler_option
 suite_option = click.option(
     "--suite",
     type=click.Choice(["quick", "full", "large"], case_sensitive=False),
-    help="A study of the package's own. They run for about 2, 10 and 30 minutes.",
+    help="A study of the package's own. They run for about 2, 7 and 25 minutes.",
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(0), help="Of the suite's instances.  [default: 0]"

@@ -13,9 +13,16 @@ from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.solvers.model import formulation
 
+# With more edges than this for each node, HiGHS is many times slower than Clarabel.
+_DENSE = 15
+
 
 class _Relaxation(CheckedLP, MarginalModel):
-    pass
+    _is_dense = False
+
+    def _default_solver(self) -> str:
+        is_for_clarabel = self._is_dense and not self.problem.is_mixed_integer()
+        return "CLARABEL" if is_for_clarabel else super()._default_solver()
 
 
 class _IntegerProgram(GuardedIntegerProgram, MarginalModel):
@@ -65,6 +72,8 @@ def _over_local_polytope(
     }
     objective = cp.Maximize(np.nan_to_num(theta, neginf=0) @ beta)
     model = (_IntegerProgram if integer else _Relaxation)(objective, constraints, problem)
+    if isinstance(model, _Relaxation):
+        model._is_dense = len(graphs.edges) > _DENSE * graphs.n_nodes
     entries = Entries(problem, classes)
     model._entries, model._marginals = entries, beta
     model._label(

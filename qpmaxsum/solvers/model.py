@@ -109,14 +109,16 @@ class Model:
     def solve(self, solver: str | None = None, **options: Any) -> Result:
         """Solve the model, by default with HiGHS if it is linear and else with Clarabel.
 
-        An LP of more than 400 inequalities and no equation goes to Clarabel too.
+        An LP of more than 400 inequalities and no equation goes to Clarabel too, as does the
+        `lp_relaxation` of a dense graph.
+
         `options` are those of `cvxpy.Problem.solve`: cvxpy's own, and the solver's. Unless they say
         otherwise, there is no warm start, and an integer program is solved to a gap of zero.
 
         Warns:
             SolverWarning: If the status is not "optimal".
         """
-        name = default_solver(self.problem) if solver is None else solver_name(solver)
+        name = self._default_solver() if solver is None else solver_name(solver)
         if solver is not None and options.get("solver_path"):
             raise ValueError("give either a solver or a solver_path, not both")
         if solver is None and options.get("nlp"):
@@ -204,6 +206,9 @@ class Model:
             ValueError: If the model is neither an LP, an integer LP nor a convex QP.
         """
         write_mps(standard_form(self, lifted=True), Path(path), portable)
+
+    def _default_solver(self) -> str:
+        return default_solver(self.problem)
 
     def _unsolved(self) -> "Model":
         """A plain model over the same parts, which holds no solver and no compiled problem."""

@@ -82,3 +82,11 @@ def test_a_solver_that_fails_gives_no_values():
             result = formulations.lp_relaxation(problem).solve("HIGHS", **options)
         assert np.isnan(result.value)
         assert result.primal == result.dual == {}
+
+
+@pytest.mark.parametrize(("n_nodes", "solver"), [(20, "HIGHS"), (40, "CLARABEL")])
+def test_the_relaxation_of_a_dense_graph_goes_to_the_interior_point_method(n_nodes, solver):
+    edges = np.column_stack(np.triu_indices(n_nodes, 1))
+    problem = qm.MaxSumProblem(np.zeros((n_nodes, 2)), edges, 1 - np.eye(2))
+    result = qm.formulations.lp_relaxation(problem).solve()
+    assert (result.solver, result.value) == (solver, pytest.approx(len(edges)))

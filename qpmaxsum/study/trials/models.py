@@ -15,7 +15,7 @@ from qpmaxsum.qp.primal import row_multipliers
 from qpmaxsum.qp.rows import Rows
 from qpmaxsum.qp.space import RowSpace
 from qpmaxsum.qp.working_set import WorkingSet
-from qpmaxsum.solvers.call import call_solver, default_solver
+from qpmaxsum.solvers.call import call_solver
 from qpmaxsum.solvers.model import Model
 from qpmaxsum.solvers.result import dual_values, primal_values
 from qpmaxsum.study import solvers
@@ -83,7 +83,7 @@ def options_of(method: str, solver: Solver, tolerance: Any, deadline: float) -> 
 
 
 def _through_cvxpy(model: Model, solver: Solver, tolerance: Any, deadline: float) -> Outcome:
-    method = default_solver(model.problem) if solver.method == "auto" else str(solver.method)
+    method = model._default_solver() if solver.method == "auto" else str(solver.method)
     options = options_of(method, solver, tolerance, deadline)
     try:
         call = call_solver(model.problem, cvxpy_name(method), options)
