@@ -17,7 +17,7 @@ from qpmaxsum.cli.common import INPUT, OUTPUT, check_output, evidence_option
     default="auto",
     show_default=True,
     metavar="NAME",
-    help="auto, search, tree, mincut, exhaustive, elimination, trws, lp or milp.",
+    help="auto, search, tree, mincut, exhaustive, elimination, trws, expansion, lp or milp.",
 )
 @click.option(
     "--time-limit",

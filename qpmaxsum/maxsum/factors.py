@@ -194,6 +194,12 @@ class Factors(NamedTuple):
         return graph, np.append(self.unary, self.own_tables(wide)), tables
 
 
+def count_variables(graph: Graphs, tables: FloatArray) -> int:
+    """How many nodes of a pairwise form do not stand for factors."""
+    table_at = graph.table_start[graph.edge_table]
+    return _count_untied(graph.edges, graph.label_start, table_at, tables)[0]
+
+
 def _ties(shapes: list[tuple[int, ...]]) -> tuple[list[FloatArray], IntArray]:
     """Tables [value, entry] for each axis of each distinct shape, and the table of each axis."""
     distinct = list(dict.fromkeys(shapes))

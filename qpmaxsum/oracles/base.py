@@ -165,6 +165,11 @@ class Oracle(ABC):
         They keep any edge weights.
         """
         graphs = self.graphs
+        uses = np.bincount(graphs.edge_table, minlength=len(graphs.table_width))
+        if graphs.n_graphs == 1 and chosen[0] and uses.all():
+            # A copy of a large image's edges would take time and memory.
+            yield Single(0, slice(0, graphs.n_nodes), (graphs, unary, tables))
+            return
         for graph in np.flatnonzero(chosen).tolist():
             first, stop = graphs.node_start[graph : graph + 2]
             own = graphs.single(graph)

@@ -9,11 +9,14 @@ from qpmaxsum._arrays import BoolArray, FloatArray
 from qpmaxsum._clock import now
 from qpmaxsum.maxsum.answers import Answers
 from qpmaxsum.maxsum.consistency import strike_unsupported
-from qpmaxsum.maxsum.factors import MAX_TIE_ENTRIES, Factors
+from qpmaxsum.maxsum.factors import MAX_TIE_ENTRIES, Factors, count_variables
+from qpmaxsum.maxsum.graphs import Graphs
+from qpmaxsum.maxsum.table_forms import GENERAL, KIND, table_forms
 from qpmaxsum.oracles import finishing, milp
 from qpmaxsum.oracles.and_or import bucket_steps
 from qpmaxsum.oracles.base import Oracle
 from qpmaxsum.oracles.dominance import strike_dominated
+from qpmaxsum.oracles.expansion import expand
 from qpmaxsum.oracles.incumbent import Incumbent
 from qpmaxsum.oracles.neighbourhoods import neighbourhood_steps
 from qpmaxsum.oracles.search import search_steps
@@ -23,6 +26,7 @@ from qpmaxsum.oracles.turns import Method, Steps, in_turns
 
 # The work that each graph gets if there is no deadline.
 BUDGET = 2e9
+_FEWEST_SWEEPS, _WORK_PER_LABEL, _SHARE_BEFORE_EXPANSION = 30, 4, 0.5
 # Methods that copy the tables are left out past this many entries.
 _MOST_COPIED_ENTRIES = 30_000_000
 
@@ -41,19 +45,53 @@ class Portfolio(Oracle):
         answers: Answers,
         deadline: float,
     ) -> None:
-        graphs = self.graphs
-        if Factors.of(graphs, unary, tables).n_nodes == graphs.n_nodes:
-            trws = TRWS(graphs)
-            trws.max_iterations = 30
-            trws.fill_bounded(unary, tables, chosen, answers, deadline)
-            answers.values = graphs.qualities(unary, tables, answers.labels)
-            chosen = chosen & ~answers.are_optimal(graphs, unary, tables)
         for graph, nodes, problem in self.singly(unary, tables, chosen):
-            best = Incumbent(*problem)
-            best.offer(answers.labels[nodes])
-            best.offer_bound(answers.upper_bounds[graph])
-            finish(best, None, deadline, BUDGET if deadline == np.inf else np.inf)
-            answers.labels[nodes], answers.upper_bounds[graph] = best.labels, best.bound
+            labels = answers.labels[nodes]
+            own = Answers(labels, np.empty(1), np.full(1, np.inf), has_start=answers.has_start)
+            _solve(*problem, own, deadline)
+            answers.upper_bounds[graph] = own.upper_bounds[0]
+
+
+def _solve(
+    graph: Graphs, unary: FloatArray, tables: FloatArray, answers: Answers, deadline: float
+) -> None:
+    """Message passing and expansion are far quicker than the other methods, so they go first."""
+    potentials, forms = None, table_forms(graph, tables)[:, KIND]
+    if count_variables(graph, tables) == graph.n_nodes:
+        trws, per_edge = TRWS(graph), _WORK_PER_LABEL + graph.table_width * (forms == GENERAL)
+        if deadline == np.inf:
+            sweep = 2 * (graph.table_width * per_edge)[graph.edge_table].sum() + 1
+            trws.max_iterations = np.clip(BUDGET / sweep, _FEWEST_SWEEPS, trws.max_iterations)
+        # Time is kept back for expansion, which takes what it needs of it.
+        expands = (forms != GENERAL).all()
+        pause = now() + _SHARE_BEFORE_EXPANSION * (deadline - now()) if expands else deadline
+        if _closes(trws, unary, tables, answers, pause):
+            return
+        was_cut_short = now() > pause
+        if expands:
+            expand(graph, unary, tables, answers.labels, answers.upper_bounds[0], deadline)
+        if was_cut_short and _closes(trws, unary, tables, answers, deadline):
+            return
+        if trws.messages.is_huge or now() > deadline:
+            return
+        potentials = trws.messages.potentials()
+    best = Incumbent(graph, unary, tables)
+    best.offer(answers.labels)
+    best.offer_bound(answers.upper_bounds[0])
+    finish(best, potentials, deadline, BUDGET if deadline == np.inf else np.inf)
+    answers.labels[:], answers.upper_bounds[0] = best.labels, best.bound
+
+
+def _closes(
+    trws: TRWS, unary: FloatArray, tables: FloatArray, answers: Answers, deadline: float
+) -> bool:
+    """Pass messages until they stall, and say whether the labels are then proved optimal."""
+    graph, before = trws.graphs, answers.upper_bounds.copy()
+    trws.fill(unary, tables, np.ones(1, dtype=bool), answers, deadline)
+    answers.has_start = True
+    answers.values = graph.qualities(unary, tables, answers.labels)
+    np.minimum(answers.upper_bounds, before, out=answers.upper_bounds)
+    return bool(answers.are_optimal(graph, unary, tables)[0])
 
 
 def finish(

@@ -118,7 +118,7 @@ def test_a_flow_that_pauses_after_each_step_ends_the_same(monkeypatch):
 def test_a_sweep_can_pause_after_each_node_and_stop_there(monkeypatch):
     problem = grid_problem(0, 5, np.random.default_rng(0).normal(size=(40, 3, 3)))
     whole = qm.solve(problem, "trws")
-    monkeypatch.setattr("qpmaxsum.oracles.trws_loops._WORK_PER_CALL", 1)
+    monkeypatch.setattr("qpmaxsum.oracles.messages._PAIRS_PER_CALL", 1)
     paused = qm.solve(problem, "trws")
     assert (paused.value, paused.upper_bound) == pytest.approx((whole.value, whole.upper_bound))
     for oracle in "trws", "auto":
