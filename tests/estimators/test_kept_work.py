@@ -37,7 +37,7 @@ def qualities(svm):
     return np.concatenate([svm.problem(sample).theta for sample in X])
 
 
-@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@pytest.mark.parametrize("options", OPTIONS)
 def test_a_warm_start_without_time_keeps_the_weights(options, tmp_path):
     path = tmp_path / "checkpoint"
     svm = fit_with_checkpoint(qm.MaxSumSVM(**options), X, Y, path)

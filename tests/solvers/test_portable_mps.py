@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 import qpmaxsum as qm
-from qpmaxsum.cli.solve import export
+from qpmaxsum.cli.export import export
 from qpmaxsum.formulations import Model
 from tests.problems import frustrated_triangle
 
