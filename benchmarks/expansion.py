@@ -45,7 +45,9 @@ def stereo() -> None:
     from skimage.data import stereo_motorcycle
     from skimage.transform import downscale_local_mean
 
-    left, right = (downscale_local_mean(each[:, :740], (2, 2, 1)) for each in stereo_motorcycle()[:2])
+    left, right = (
+        downscale_local_mean(each[:, :740], (2, 2, 1)) for each in stereo_motorcycle()[:2]
+    )
     columns = np.arange(left.shape[1])
     costs = [np.abs(left - right[:, np.maximum(columns - d, 0)]).mean(axis=2) for d in range(32)]
     steps = np.abs(np.subtract.outer(np.arange(32), np.arange(32)))
@@ -55,28 +57,33 @@ def stereo() -> None:
 def megapixel() -> None:
     """A street scene, enlarged to 1200×900."""
     [qualities], _ = data.camvid_qualities("test", every=1000, scale=10)
-    _in_the_peers_time(qualities, POTTS)
-    report_memory(1)
+    _in_the_peers_time(qualities, POTTS, memory_limit=1)
 
 
-def _in_the_peers_time(qualities: Array, table: Array) -> None:
+def _in_the_peers_time(qualities: Array, table: Array, memory_limit: float | None = None) -> None:
+    def ours(oracle: str, seconds: float | None = None) -> tuple[qm.Solution, float]:
+        started = perf_counter()
+        found = qm.solve(qm.MaxSumProblem.grid(qualities, table), oracle, seconds)
+        return found, perf_counter() - started
+
     for oracle in "auto", "expansion":
         qm.solve(qm.MaxSumProblem.grid(qualities[:100, :100], table), oracle)
+    runs = {"auto": ours("auto"), "expansion": ours("expansion")}
+    if memory_limit:
+        # The peer has not run yet, so the peak is ours.
+        report_memory(memory_limit)
     started = perf_counter()
     labels = aexpansion_grid(-qualities, -table)
     limit = perf_counter() - started
     value = qm.MaxSumProblem.grid(qualities, table).quality(labels)
     report(f"PyMaxflow: {value:.2f} in {limit:.1f} s")
     # A little of the time is left for posing the problem, and for the last step.
-    for oracle, seconds in ("auto", 0.85 * limit), ("auto", None), ("expansion", None):
-        started = perf_counter()
-        found = qm.solve(qm.MaxSumProblem.grid(qualities, table), oracle, seconds)
-        took, gap = perf_counter() - started, 1 - found.upper_bound / found.value
-        report(
-            f"{oracle}, {'within that time' if seconds else 'no limit'}: {found.value:.2f}, "
-            f"gap {gap:.1e}, in {took:.1f} s",
-            bool(found.value >= value and gap < 1e-3 and took <= limit) if oracle == "auto" else None,
-        )
+    runs["auto, limited to that time"] = ours("auto", 0.85 * limit)
+    for name, (found, took) in runs.items():
+        gap = 1 - found.upper_bound / found.value
+        is_met = bool(found.value >= value and gap < 1e-3 and took <= limit)
+        text = f"{name}: {found.value:.2f}, gap {gap:.1e}, in {took:.1f} s"
+        report(text, None if name == "expansion" else is_met)
 
 
 def full_tables() -> None:

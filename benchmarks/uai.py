@@ -39,7 +39,9 @@ class Answer(NamedTuple):
 
 def models() -> list[tuple[Path, Path | None]]:
     """Each file, with the evidence that has its name."""
-    paths = [path for name in ("uai", "uai_hard") for path in sorted((data.FOLDER / name).iterdir())]
+    paths = [
+        path for name in ("uai", "uai_hard") for path in sorted((data.FOLDER / name).iterdir())
+    ]
     paths = [path for path in paths if path.suffix not in (".evid", ".txt")]
     evidence = [path.with_name(f"{path.name.split('.')[0]}.evid") for path in paths]
     return [(a, b if b.exists() else None) for a, b in zip(paths, evidence, strict=True)]

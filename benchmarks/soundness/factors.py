@@ -65,7 +65,9 @@ def check(rng: np.random.Generator, number: int) -> Outcome:
         return _check_solve(name, case, qualities, rng)
 
 
-def _check_solve(name: str, case: FactorCase, qualities: Array, rng: np.random.Generator) -> Outcome:
+def _check_solve(
+    name: str, case: FactorCase, qualities: Array, rng: np.random.Generator
+) -> Outcome:
     options = {"start": rng.integers(case.counts)} if rng.random() < 0.3 else {}
     if name == "constraints":
         prices, limit = rng.integers(-2, 4, (len(case.counts), case.counts.max())), rng.integers(9)
@@ -87,7 +89,9 @@ def _check_solve(name: str, case: FactorCase, qualities: Array, rng: np.random.G
     return _outcome(name, qualities, attained, found.upper_bound, found.is_optimal)
 
 
-def _check_steps(name: str, case: FactorCase, qualities: Array, rng: np.random.Generator) -> Outcome:
+def _check_steps(
+    name: str, case: FactorCase, qualities: Array, rng: np.random.Generator
+) -> Outcome:
     sub = Subproblem(Factors.of(*case.problem._stored), rng.integers(case.counts))
 
     def so_far() -> Outcome:

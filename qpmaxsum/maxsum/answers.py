@@ -75,6 +75,11 @@ class Answers:
         least_tolerances = RELATIVE_GAP * np.minimum(np.abs(self.values), MOST_GRAINS)
         if (half_gaps <= least_tolerances / 2)[allowed].all():
             return allowed
+        # The true tolerances take memory for each factor, and a wide gap does not need them.
+        largest = max(sizes.largest_size(unary), sizes.largest_pair(graphs, tables))
+        count = graphs.n_nodes + len(graphs.edges)
+        if (half_gaps / count > 2 * (RELATIVE_GAP + count * sizes.EPSILON) * largest).all():
+            return np.zeros_like(allowed)
         tolerances = gap_tolerances(graphs, unary, tables, self.labels, self.values)
         return allowed & (half_gaps <= tolerances / 2)
 

@@ -12,7 +12,7 @@ from qpmaxsum.maxsum.access import at_node
 from qpmaxsum.maxsum.consistency import strike_unsupported
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.oracles.incumbent import Incumbent
-from qpmaxsum.oracles.trws_loops import Messages, Progress, attaining_potentials, sweep_graphs
+from qpmaxsum.oracles.messages import MessagePassing
 
 # What a call costs in Python, in the unit of the compiled loops' work.
 _OVERHEAD = 30_000
@@ -25,12 +25,10 @@ class BranchAndBound:
 
     def __init__(self, best: Incumbent) -> None:
         self.best, graph = best, best.graph
-        start = graph.potential_start
-        self._messages = Messages(start, np.zeros(start[-1]))
-        self._potentials, self.root_potentials = np.zeros((2, start[-1]))
-        labels, trial_labels = np.zeros((2, graph.n_nodes), dtype=np.int64)
-        scratch = np.empty((2, graph.label_counts.max()))
-        self._progress = Progress(labels, np.empty(1), np.empty(1), trial_labels, scratch)
+        self._start = start = graph.potential_start
+        self._messages = MessagePassing(graph, may_share=False)
+        self._messages.pose(best.unary, best.tables)
+        self._nodes, self.root_potentials = np.arange(graph.n_nodes), np.zeros(start[-1])
         self._sweep_work = 2 * graph.pair_start[-1] + 20 * start[-1] + _OVERHEAD
         self._has_forbidden_pairs = best.tables.min(initial=0) == -np.inf
 
@@ -59,39 +57,37 @@ class BranchAndBound:
         self, allowed: BoolArray, ceiling: float, least_progress: float, is_alone: bool
     ) -> Generator[float, None, FloatArray]:
         """For each label, a bound on the branch's labelings that use it."""
-        best, graph, progress = self.best, self.best.graph, self._progress
+        best, graph, messages = self.best, self.best.graph, self._messages
         unary, hopeless = np.where(allowed, best.unary, -np.inf), np.full(len(allowed), -np.inf)
         if self._has_forbidden_pairs:
             unary = strike_unsupported(graph, unary, best.tables, best.incidence)
         if segment_maxima(unary, graph.label_start).min() == -np.inf:
             return hopeless
-        progress.values[0], progress.bounds[0] = -np.inf, np.inf
-        problem = graph, best.incidence, unary
+        messages.problem, bound = (graph, unary, best.tables), np.inf
         while ceiling > best.target:
-            before = progress.bounds[0]
-            sweep_graphs(*problem, best.tables, np.ones(1, dtype=bool), self._messages, progress)
-            if progress.values[0] > best.target:
-                best.offer(progress.labels)
-            ceiling = min(ceiling, progress.bounds[0])
+            messages.sweep(self._nodes)
+            if graph.qualities(unary, best.tables, messages.labels)[0] > best.target:
+                best.offer(messages.labels)
+            before, bound = bound, min(bound, float(messages.parts.sum()))
+            ceiling = min(ceiling, bound)
             if is_alone:
                 best.offer_bound(max(ceiling, best.target))
             yield self._sweep_work
-            gap = progress.bounds[0] - best.value
-            if before < np.inf and before - progress.bounds[0] <= least_progress * gap:
+            if before < np.inf and before - bound <= least_progress * (bound - best.value):
                 break
         if ceiling <= best.target:
             return hopeless
-        attaining_potentials(*problem, self._messages, progress.scratch[0], self._potentials)
+        potentials = messages.potentials()
         if is_alone:
-            self.root_potentials[:] = self._potentials
+            self.root_potentials[:] = potentials
         yield self._sweep_work + 4 * _OVERHEAD
-        return np.minimum(self._heights_by_label(unary), ceiling)
+        return np.minimum(self._heights_by_label(unary, potentials), ceiling)
 
-    def _heights_by_label(self, unary: FloatArray) -> FloatArray:
+    def _heights_by_label(self, unary: FloatArray, potentials: FloatArray) -> FloatArray:
         """The height under the potentials, with each label in turn fixed. It overwrites `unary`."""
         graph, shortfalls = self.best.graph, np.zeros(len(unary))
-        layout = graph, self.best.tables, self._messages.start, self._potentials
-        edges = _measure_pencils(*layout, self._progress.scratch, unary, shortfalls)
+        layout = graph, self.best.tables, self._start, potentials
+        edges = _measure_pencils(*layout, self._messages.state.scratch, unary, shortfalls)
         maxima = segment_maxima(unary, graph.label_start)
         return edges + maxima.sum() - (np.repeat(maxima, graph.label_counts) - unary) - shortfalls
 

@@ -104,7 +104,13 @@ def _missed(
 
 @compiled
 def _best_given_later(
-    graphs: Graphs, tables: FloatArray, messages: Messages, first: int, stop: int, size: int, best: int
+    graphs: Graphs,
+    tables: FloatArray,
+    messages: Messages,
+    first: int,
+    stop: int,
+    size: int,
+    best: int,
 ) -> int:
     """The best label when later nodes' labels take the place of their messages."""
     belief, scores = messages.scratch[0], messages.scratch[1, :size]
@@ -244,7 +250,9 @@ def part_messages(
 
 
 @compiled
-def widen(graphs: Graphs, messages: Messages, radius: int, queue: IntArray, marks: BoolArray) -> None:
+def widen(
+    graphs: Graphs, messages: Messages, radius: int, queue: IntArray, marks: BoolArray
+) -> None:
     """Mark the nodes within `radius` steps of a marked one."""
     done = size = 0
     for node in range(len(marks)):

@@ -26,9 +26,9 @@ class MessagePassing:
         gaps: For each node, how much of the gap between `labels` and the bound lies there.
     """
 
-    def __init__(self, graphs: Graphs) -> None:
+    def __init__(self, graphs: Graphs, may_share: bool = True) -> None:
         self.graphs, counts = graphs, graphs.label_counts
-        self.is_huge = graphs.edges.size * counts.max() > MOST_ENTRIES
+        self.is_huge = may_share and graphs.edges.size * counts.max() > MOST_ENTRIES
         sizes = counts[graphs.edges]
         at = offsets(np.maximum(*sizes.T) if self.is_huge else sizes.ravel())
         self._spare, self._is_parted = int(at[-1]), np.full(graphs.n_nodes, not self.is_huge)
@@ -75,7 +75,7 @@ class MessagePassing:
         return np.flatnonzero(self._near_gaps(least_gap, radius) & self._is_parted)
 
     def prepare(self, least_gap: float, radius: int) -> None:
-        """Call this before a whole sweep. After it, the nodes near gaps can be swept on their own."""
+        """Call this before a whole sweep. Then the nodes near gaps can be swept on their own."""
         if self.is_huge:
             nodes, self._is_parted[:] = np.flatnonzero(self._near_gaps(least_gap, radius)), False
             loops.part_messages(self.graphs, self.state, nodes, self._spare, self._is_parted)

@@ -26,9 +26,10 @@ from qpmaxsum.oracles.turns import Method, Steps, in_turns
 
 # The work that each graph gets if there is no deadline.
 BUDGET = 2e9
-_FEWEST_SWEEPS, _WORK_PER_LABEL, _SHARE_BEFORE_EXPANSION = 30, 4, 0.5
+_FEWEST_SWEEPS, _WORK_PER_LABEL, _SHARE_BEFORE_EXPANSION = 28, 7, 0.5
 # Methods that copy the tables are left out past this many entries.
 _MOST_COPIED_ENTRIES = 30_000_000
+_VARIABLES_PER_SECOND = 10_000
 
 
 class Portfolio(Oracle):
@@ -57,11 +58,11 @@ def _solve(
 ) -> None:
     """Message passing and expansion are far quicker than the other methods, so they go first."""
     potentials, forms = None, table_forms(graph, tables)[:, KIND]
+    budget = BUDGET if deadline == np.inf else np.inf
     if count_variables(graph, tables) == graph.n_nodes:
         trws, per_edge = TRWS(graph), _WORK_PER_LABEL + graph.table_width * (forms == GENERAL)
-        if deadline == np.inf:
-            sweep = 2 * (graph.table_width * per_edge)[graph.edge_table].sum() + 1
-            trws.max_iterations = np.clip(BUDGET / sweep, _FEWEST_SWEEPS, trws.max_iterations)
+        sweep = 2.0 * (graph.table_width * per_edge)[graph.edge_table].sum() + 1
+        trws.max_iterations = np.clip(budget / sweep, _FEWEST_SWEEPS, trws.max_iterations)
         # Time is kept back for expansion, which takes what it needs of it.
         expands = (forms != GENERAL).all()
         pause = now() + _SHARE_BEFORE_EXPANSION * (deadline - now()) if expands else deadline
@@ -72,13 +73,14 @@ def _solve(
             expand(graph, unary, tables, answers.labels, answers.upper_bounds[0], deadline)
         if was_cut_short and _closes(trws, unary, tables, answers, deadline):
             return
-        if trws.messages.is_huge or now() > deadline:
+        budget -= sweep * trws.n_iterations
+        if trws.messages.is_huge or now() > deadline or budget < 2 * sweep:
             return
         potentials = trws.messages.potentials()
     best = Incumbent(graph, unary, tables)
     best.offer(answers.labels)
     best.offer_bound(answers.upper_bounds[0])
-    finish(best, potentials, deadline, BUDGET if deadline == np.inf else np.inf)
+    finish(best, potentials, deadline, budget)
     answers.labels[:], answers.upper_bounds[0] = best.labels, best.bound
 
 
@@ -130,9 +132,11 @@ def solving(sub: Subproblem, deadline: float) -> Steps:
             Method(neighbourhood_steps(sub), patience=1e9, spent=5e6 + 30 * sweep),
             Method(_by_search(sub), patience=1e8, spent=1e7 + 60 * sweep),
         ]
-    if size <= milp.MAX_VARIABLES:
-        integer = milp.integer_steps(sub, deadline)
-        methods.append(Method(integer, price=0.3, spent=2e7 + 20 * size**1.5))
+    # HiGHS cannot pause within its first LP, so it starts late, and only if that LP can end in time.
+    seconds = deadline - now()
+    if size <= min(milp.MAX_VARIABLES, _VARIABLES_PER_SECOND * seconds):
+        head_start = 2e7 + min(4.0 * size**2, 0.03 * 1e9 * seconds)
+        methods.append(Method(milp.integer_steps(sub, deadline), price=0.3, spent=head_start))
     credit = 0.0
     allowed, seen = None, (sub.value, sub.slack)
     with closing(in_turns(sub, methods)) as steps:

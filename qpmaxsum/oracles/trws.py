@@ -30,11 +30,13 @@ class TRWS(Oracle):
 
     Attributes:
         max_iterations: The most work in one call, counted in whole sweeps.
+        n_iterations: The work of the last call.
     """
 
     name = "trws"
     may_leave_gap = reads_weights = True
     max_iterations: float = 1000
+    n_iterations: float = 0
     _labels: IntArray | None = None
 
     @cached_property
@@ -80,6 +82,7 @@ class TRWS(Oracle):
             room = min(self.max_iterations - work - 1, _LOCAL_WORK)
             step = 1 + self._sweep_locally(labels, least_gap, sizes[running].sum(), room, deadline)
             messages.prepare(least_gap, _RADIUS + 2)
+        self.n_iterations = work
         if is_open.any():
             climb(graphs, self.incidence, unary, tables, is_open, labels)
         self._labels, answers.upper_bounds[chosen] = labels.copy(), bounds[chosen]

@@ -14,7 +14,11 @@ from qpmaxsum.oracles.trws import TRWS
 pytestmark = pytest.mark.filterwarnings("ignore::qpmaxsum.OpenGapWarning")
 
 STEPS = np.abs(np.subtract.outer(np.arange(5), np.arange(5)))
-METRICS = {"potts": -1.0 * (STEPS > 0), "linear": -0.3 * STEPS, "cut": -0.6 * np.minimum(STEPS, 2.5)}
+METRICS = {
+    "potts": -1.0 * (STEPS > 0),
+    "linear": -0.3 * STEPS,
+    "cut": -0.6 * np.minimum(STEPS, 2.5),
+}
 TABLES = METRICS | {"repelling": 1.0 * (STEPS > 0), "quadratic": -0.2 * np.minimum(STEPS**2, 7)}
 
 
@@ -67,7 +71,10 @@ def test_on_a_strip_the_oracles_bracket_the_optimum_and_auto_proves_it(name, is_
 def test_auto_without_a_time_limit_repeats_itself():
     problem = image(2, (14, 14), TABLES["repelling"] + np.random.default_rng(0).normal(size=(5, 5)))
     first, second = qm.solve(problem), qm.solve(problem)
-    assert (first.labels.tolist(), first.upper_bound) == (second.labels.tolist(), second.upper_bound)
+    assert (first.labels.tolist(), first.upper_bound) == (
+        second.labels.tolist(),
+        second.upper_bound,
+    )
 
 
 def test_training_keeps_its_messages_and_pays_only_for_the_gap_that_it_needs(monkeypatch):
