@@ -26,7 +26,7 @@ from qpmaxsum.qp.certificate import Certificate
 
 
 class MaxSumCRF(GraphClassifier, Certified):
-    """Minimise ½‖w‖² + C Σ_j loss_j under p(y | x) ∝ exp F(x, y), on forests and small graphs.
+    """Minimise ½‖w‖² + C Σ_j loss_j under p(y | x) ∝ exp F(x, y), on forests and narrow graphs.
 
     Args:
         C: The price of the loss. CRFsuite's c2 is 1/(2C).

@@ -31,7 +31,7 @@ class MaxSumOnline(GraphClassifier):
             the same step. "dual_coordinate_ascent" takes τ = min(C, loss/‖∇loss‖²).
         C: The longest step.
         loss: For "dual_coordinate_ascent": "hinge", "perceptron", or "log", which needs forests
-            or small graphs.
+            or narrow graphs.
         cost_augmented: Whether the other updates add the cost to the qualities to find ŷ.
             By default, all but "perceptron" do.
         average: Whether to predict with the mean of the weights over all steps.

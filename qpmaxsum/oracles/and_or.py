@@ -42,8 +42,8 @@ class _State(NamedTuple):
     """For each bucket on the path: its `budgets`, its `least` regret so far with its label in
     `choices`, and the `sums` of the label being tried, up to its child in `cursors`.
 
-    A row of `memory` holds the key of a bucket and its context, and its best label or −1. `known` then
-    has its least regret, or a lower bound on that.
+    A row of `memory` holds the key of a bucket and its context, and its best label or −1.
+    `known` then has its least regret, or a lower bound on that.
     """
 
     labels: IntArray
@@ -98,14 +98,20 @@ def _search(sub: Subproblem, order: Order, mini: MiniBuckets, values: FloatArray
     top, n_nodes, tree = float(values[-1]), sub.factors.n_nodes, _tree(order, mini.groups)
     sub.offer_bound(top)
     size = min(2 ** int(mini.entries).bit_length(), _MOST_REMEMBERED) - 1
+    budgets, least, sums = np.empty((3, n_nodes + 1))
+    choices, cursors, keys = np.empty((3, n_nodes + 1), dtype=np.int64)
     state = _State(
-        sub.labels.copy(),
-        np.empty(len(sub.factors.unary)),
-        *np.empty((3, n_nodes + 1)),
-        *np.empty((3, n_nodes + 1), dtype=np.int64),
-        np.zeros((size, 2), dtype=np.int64),
-        np.empty(size),
-        np.empty(sub.factors.counts.max()),
+        labels=sub.labels.copy(),
+        regrets=np.empty(len(sub.factors.unary)),
+        budgets=budgets,
+        least=least,
+        sums=sums,
+        choices=choices,
+        cursors=cursors,
+        keys=keys,
+        memory=np.zeros((size, 2), dtype=np.int64),
+        known=np.empty(size),
+        scores=np.empty(sub.factors.counts.max()),
     )
 
     def least_regret(bucket: int, budget: float) -> Generator[float, None, float]:

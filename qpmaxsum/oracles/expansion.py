@@ -82,7 +82,7 @@ def _network(graph: Graphs) -> tuple[Network, Array]:
 def _with_finite_penalties(
     graph: Graphs, unary: FloatArray, tables: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """Make each forbidden label or pair cost more than all the allowed qualities can make up for."""
+    """Make each forbidden label or pair cost more than all allowed qualities can make up for."""
     if min(unary.min(), tables.min(initial=0)) > -np.inf:
         return unary, tables
     reach = graph.n_nodes * largest_size(unary) + len(graph.edges) * largest_pair(graph, tables)

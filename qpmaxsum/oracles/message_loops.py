@@ -65,7 +65,7 @@ def sweep(
             top = max(top, belief[label])
         ahead = range(first, middle) if is_backward else range(middle, stop)
         n_ahead = np.int64(middle - first if is_backward else stop - middle)
-        chains = max(np.int64(middle - first), np.int64(stop - middle), 1)
+        chains: Any = max(np.int64(middle - first), np.int64(stop - middle), 1)
         share, kept = 1.0 / chains, (chains - n_ahead) / chains
         if is_backward:
             while belief[best] < top:
@@ -109,8 +109,8 @@ def _best_given_later(
     messages: Messages,
     first: int,
     stop: int,
-    size: int,
-    best: int,
+    size: Any,
+    best: Any,
 ) -> int:
     """The best label when later nodes' labels take the place of their messages."""
     belief, scores = messages.scratch[0], messages.scratch[1, :size]
@@ -134,7 +134,7 @@ def _send(
     forms: FloatArray,
     messages: Messages,
     end: int,
-    size: int,
+    size: Any,
     peak: float,
 ) -> float:
     """Write max_y scores[y] + g(y, ·), less an offset, as the message into the edge's other end.

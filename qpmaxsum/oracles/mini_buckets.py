@@ -37,8 +37,8 @@ class MiniBuckets(Buckets):
         for inputs in waiting:
             parts: list[set[int]] = []
             inputs.sort(key=lambda each: -prod(map(counts.__getitem__, each[0])))
-            for scope, notes, index in inputs:
-                part = _fitting(parts, scope, counts, limit)
+            for members, notes, index in inputs:
+                part = _fitting(parts, members, counts, limit)
                 notes[index] = len(scopes) + part
             for scope in map(sorted, parts):
                 if len(scope) > 1:

@@ -36,8 +36,13 @@ def reports(highs: highspy.Highs) -> Generator[Report, None, None]:
     highs.cbMipImprovingSolution.subscribe(
         lambda event: report(event, np.array(event.data_out.mip_solution))
     )
+
+    def report_the_end(_: Future) -> None:
+        if asked is not None:
+            asked.set_result(None)
+
     waiting, running = asked, in_background(highs.run)
-    running.add_done_callback(lambda _: asked and asked.set_result(None))
+    running.add_done_callback(report_the_end)
     try:
         while waiting is not None and (latest := result_by(waiting)) is not None:
             yield latest

@@ -132,7 +132,7 @@ def solving(sub: Subproblem, deadline: float) -> Steps:
             Method(neighbourhood_steps(sub), patience=1e9, spent=5e6 + 30 * sweep),
             Method(_by_search(sub), patience=1e8, spent=1e7 + 60 * sweep),
         ]
-    # HiGHS cannot pause within its first LP, so it starts late, and only if that LP can end in time.
+    # HiGHS cannot pause within its first LP, so it starts late, and only if it has the time.
     seconds = deadline - now()
     if size <= min(milp.MAX_VARIABLES, _VARIABLES_PER_SECOND * seconds):
         head_start = 2e7 + min(4.0 * size**2, 0.03 * 1e9 * seconds)

@@ -39,6 +39,8 @@ _LOOKS = {
     "lp": (style.BLUE, ">"),
     "milp": (style.VERMILION, "v"),
     "search": (style.PURPLE, "*"),
+    "elimination": ("#882255", "P"),
+    "expansion": ("#999933", "X"),
     "cutting_plane": (style.BLACK, "s"),
     "one_slack": (style.GREY, "D"),
     "compact": (style.PURPLE, "X"),

@@ -95,3 +95,16 @@ def test_training_keeps_its_messages_and_pays_only_for_the_gap_that_it_needs(mon
     assert loose < tight
     assert narrow < wide <= 5
     assert work(oracle, narrow + 1e-9)[0] == graphs.n_nodes
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_portfolio_without_whole_buckets_agrees_with_elimination(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    unary, tables = random.normal(size=(15, 4, 3)), random.normal(size=(101, 3, 3))
+    tables[random.random(tables.shape) < 0.05] = random.choice([-np.inf, -1e20])
+    problem = qm.MaxSumProblem.grid(unary, tables)
+    optimum = qm.solve(problem, "elimination").value
+    monkeypatch.setattr("qpmaxsum.oracles.and_or.MAX_BUCKET_ENTRIES", 0)
+    monkeypatch.setattr("qpmaxsum.oracles.and_or._FIRST_LIMIT", 16)
+    found = qm.solve(problem)
+    assert (found.value, found.is_optimal) == (pytest.approx(optimum), True)
