@@ -18,10 +18,12 @@ def load_loops() -> None:
     for name, oracles in {
         "tree": ("tree", "exhaustive"),
         "supermodular_grid": ("mincut",),
-        "frustrated_grid": ("trws", "search"),
+        "frustrated_grid": ("trws", "search", "elimination", "expansion"),
     }.items():
         for oracle in oracles:
             solve(generate(name, 3, 0), oracle)
+    # No method proves this one quickly, so each of auto's gets its turn.
+    solve(generate("dense", 24, 0), time_limit=0.3)
     for name, family in FAMILIES.items():
         if isinstance(tiny := generate(name, family.smallest, 0), Fit):
             svm = tiny.estimator.set_params(solver="native", max_iter=3, verbose=False)

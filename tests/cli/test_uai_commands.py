@@ -5,12 +5,21 @@ import highspy
 import pytest
 
 from benchmarks import data
-from benchmarks.uai import OPTIMA, TIGHT
 from qpmaxsum.cli.main import main
 from tests.cli.running import refusal, run
 from tests.io.samples import UAI
 
 TRIANGLE = "MARKOV 3 2 2 2 4 2 0 1 2 1 2 2 0 2 0" + " 4 0 1 1 0" * 3 + " 1 10"
+# Found by toulbar2.
+OPTIMA = {
+    "simple5.uai": 10.982467,
+    "Segmentation_11.uai": -56.036789,
+    "ObjectDetection_28.uai": -200.326828,
+    "pdb2fdn.uai": -49.203318,
+    "ChestClinic.uai": -1.236627,
+    "Grids_11.uai": 387.894789,
+    "DBN_11.uai": 133.464195,
+}
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +75,7 @@ def test_help_has_an_example(command):
 
 
 @pytest.mark.skipif(not data.FOLDER.is_dir(), reason="the real data sets are absent")
-@pytest.mark.parametrize("name", [*TIGHT, "ChestClinic.uai"])
+@pytest.mark.parametrize("name", OPTIMA)
 def test_public_models_are_proved(name):
     answer = json.loads(run("solve", data.FOLDER / "uai" / name, "--json").stdout)
     assert answer["value"] == pytest.approx(OPTIMA[name], abs=1e-6)

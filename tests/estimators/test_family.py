@@ -24,7 +24,7 @@ LEARNERS = {
     "`MaxSumPerceptron`": qm.MaxSumPerceptron,
 }
 CHAINS, SMALL = tiny_data(0, "chain"), tiny_data(0, "loopy")
-LARGE = [qm.Sample.grid(np.eye(5))], [np.eye(5)]
+LARGE = [qm.Sample(np.eye(30)[:, :1], np.column_stack(np.triu_indices(30, 1)))], [np.eye(30)[0]]
 COLUMNS = {
     "small graphs": (SMALL, {}),
     "any graph": (LARGE, {}),

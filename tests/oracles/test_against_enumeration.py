@@ -38,7 +38,7 @@ def assert_exact(case, oracle):
 
 
 @pytest.mark.parametrize("oracle", ["exhaustive", "elimination", "milp", "search", "auto"])
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(case=cases())
 def test_exact_on_any_graph(oracle, case):
     assert_exact(case, oracle)

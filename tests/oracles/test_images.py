@@ -65,7 +65,8 @@ def test_on_a_strip_the_oracles_bracket_the_optimum_and_auto_proves_it(name, is_
     for oracle in "trws", "expansion", "auto":
         found = qm.solve(problem, oracle)
         assert found.value - 1e-9 <= optimum <= found.upper_bound + 1e-9
-    assert found.is_optimal
+    # A huge graph gets no exact method.
+    assert found.is_optimal or is_huge
 
 
 def test_auto_without_a_time_limit_repeats_itself():
