@@ -22,6 +22,8 @@ def load_loops() -> None:
     }.items():
         for oracle in oracles:
             solve(generate(name, 3, 0), oracle)
+    # Only a larger graph gets local sweeps.
+    solve(generate("frustrated_grid", 20, 0), "trws")
     # No method proves this one quickly, so each of auto's gets its turn.
     solve(generate("dense", 24, 0), time_limit=0.3)
     for name, family in FAMILIES.items():
