@@ -115,5 +115,8 @@ def camvid_qualities(split: str, every: int = 1, scale: int = 1) -> tuple[list[A
     pixels, labels = map(np.array, read("train", 1, 1))
     bayes = GaussianNB().fit(pixels[labels != 11], labels[labels != 11])
     features, masks = read(split, every, scale)
-    by_row = [np.array([bayes.predict_proba(row) for row in each]) for each in features]
-    return [np.log(each + 0.01) for each in by_row], masks
+    qualities = [np.empty((*each.shape[:2], 11)) for each in features]
+    for image, own in zip(features, qualities, strict=True):
+        for row, out in zip(image, own, strict=True):
+            np.log(bayes.predict_proba(row) + 0.01, out=out)
+    return qualities, masks

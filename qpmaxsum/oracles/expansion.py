@@ -49,18 +49,26 @@ def expand(
     labels: IntArray,
     bound: float = np.inf,
     deadline: float = np.inf,
+    least_gain: float = 0.0,
 ) -> None:
-    """Improve the labels in place, until each label in turn has failed to or they reach `bound`."""
+    """Improve the labels in place, until each label in turn has failed to.
+
+    It also stops once a cycle over the labels closes less than `least_gain` of the gap to `bound`.
+    """
     if graph.qualities(unary, tables, labels)[0] >= bound or now() > deadline:
         return
     network, arcs = _network(graph)
     unary, tables = _with_finite_penalties(graph, unary, tables)
     value, n_labels = graph.qualities(unary, tables, labels)[0], int(graph.label_counts.max())
-    untried = n_labels
+    untried, before = n_labels, -np.inf
     for move in range(_MOST_CYCLES * n_labels):
         if untried == 0 or now() > deadline:
             break
         label, untried = move % n_labels, untried - 1
+        if label == 0 and least_gain:
+            if value - before < least_gain * (bound - value):
+                break
+            before = value
         _charge(graph, unary, tables, labels, label, arcs, network)
         if (moving := minimum_cut(network, from_source=True)).any():
             moved = np.where(moving, label, labels)

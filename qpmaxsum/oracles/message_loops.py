@@ -54,15 +54,7 @@ def sweep(
         first, middle = messages.start[2 * node], messages.start[2 * node + 1]
         stop, own = messages.start[2 * node + 2], np.uint64(graphs.label_start[node])
         size = np.uint64(graphs.label_start[node + 1] - graphs.label_start[node])
-        for label in range(size):
-            belief[label] = unary[own + label]
-        for slot in range(first, stop):
-            at = messages.at[messages.ends[slot]]
-            for label in range(size):
-                belief[label] += values[at + label]
-        top, best = -np.inf, messages.labels[node]
-        for label in range(size):
-            top = max(top, belief[label])
+        top, best = _believe(unary, own, messages, first, stop, size), messages.labels[node]
         ahead = range(first, middle) if is_backward else range(middle, stop)
         n_ahead = np.int64(middle - first if is_backward else stop - middle)
         chains: Any = max(np.int64(middle - first), np.int64(stop - middle), 1)
@@ -87,6 +79,33 @@ def sweep(
             messages.credits[end >> 1] = offset - given
             part += offset
         messages.parts[node] = part
+
+
+@compiled
+def _believe(
+    unary: FloatArray, own: Any, messages: Messages, first: Any, stop: Any, size: Any
+) -> float:
+    """Add a node's messages to its qualities, in `scratch[0]`. Returns the maximum."""
+    belief, values, top = messages.scratch[0], messages.values, -np.inf
+    if stop - first == 4:
+        # A pixel's four messages take one pass, since a short loop costs most at its start.
+        ends = messages.ends[first:stop]
+        a, b = messages.at[ends[0]], messages.at[ends[1]]
+        c, d = messages.at[ends[2]], messages.at[ends[3]]
+        for label in range(size):
+            around = values[a + label] + values[b + label] + values[c + label] + values[d + label]
+            belief[label] = total = unary[own + label] + around
+            top = max(top, total)
+        return top
+    for label in range(size):
+        belief[label] = unary[own + label]
+    for slot in range(first, stop):
+        at = messages.at[messages.ends[slot]]
+        for label in range(size):
+            belief[label] += values[at + label]
+    for label in range(size):
+        top = max(top, belief[label])
+    return top
 
 
 @compiled

@@ -30,6 +30,7 @@ _FEWEST_SWEEPS, _WORK_PER_LABEL, _SHARE_BEFORE_EXPANSION = 28, 7, 0.5
 # Methods that copy the tables are left out past this many entries.
 _MOST_COPIED_ENTRIES = 30_000_000
 _VARIABLES_PER_SECOND = 10_000
+_LEAST_GAIN = 0.1
 
 
 class Portfolio(Oracle):
@@ -70,7 +71,8 @@ def _solve(
             return
         was_cut_short = now() > pause
         if expands:
-            expand(graph, unary, tables, answers.labels, answers.upper_bounds[0], deadline)
+            bound = answers.upper_bounds[0]
+            expand(graph, unary, tables, answers.labels, bound, deadline, _LEAST_GAIN)
         if was_cut_short and _closes(trws, unary, tables, answers, deadline):
             return
         budget -= sweep * trws.n_iterations
@@ -129,14 +131,14 @@ def solving(sub: Subproblem, deadline: float) -> Steps:
     if size <= _MOST_COPIED_ENTRIES:
         methods += [
             Method(bucket_steps(sub), price=0.25, spent=4 * sweep),
-            Method(neighbourhood_steps(sub), patience=1e9, spent=5e6 + 30 * sweep),
+            Method(neighbourhood_steps(sub), price=0.5, patience=1e9, spent=5e6 + 30 * sweep),
             Method(_by_search(sub), patience=1e8, spent=1e7 + 60 * sweep),
         ]
     # HiGHS cannot pause within its first LP, so it starts late, and only if it has the time.
     seconds = deadline - now()
     if size <= min(milp.MAX_VARIABLES, _VARIABLES_PER_SECOND * seconds):
         head_start = 2e7 + min(4.0 * size**2, 0.03 * 1e9 * seconds)
-        methods.append(Method(milp.integer_steps(sub, deadline), price=0.3, spent=head_start))
+        methods.append(Method(milp.integer_steps(sub, deadline), price=0.1, spent=head_start))
     credit = 0.0
     allowed, seen = None, (sub.value, sub.slack)
     with closing(in_turns(sub, methods)) as steps:

@@ -83,7 +83,8 @@ class TRWS(Oracle):
             step = 1 + self._sweep_locally(labels, least_gap, sizes[running].sum(), room, deadline)
             messages.prepare(least_gap, _RADIUS + 2)
         self.n_iterations = work
-        if is_open.any():
+        # On a huge graph, the lists of neighbours would add a tenth to the memory.
+        if is_open.any() and not messages.is_huge:
             climb(graphs, self.incidence, unary, tables, is_open, labels)
         self._labels, answers.upper_bounds[chosen] = labels.copy(), bounds[chosen]
 
