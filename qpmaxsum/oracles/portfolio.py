@@ -130,15 +130,16 @@ def solving(sub: Subproblem, deadline: float) -> Steps:
     methods = [Method(by_the_dual(sub, solver))]
     if size <= _MOST_COPIED_ENTRIES:
         methods += [
-            Method(bucket_steps(sub), price=0.25, spent=4 * sweep),
-            Method(neighbourhood_steps(sub), price=0.5, patience=1e9, spent=5e6 + 30 * sweep),
+            Method(bucket_steps(sub), price=0.25, patience=1e9, spent=4 * sweep),
+            Method(neighbourhood_steps(sub), price=0.4, patience=5e9, spent=5e6 + 30 * sweep),
             Method(_by_search(sub), patience=1e8, spent=1e7 + 60 * sweep),
         ]
     # HiGHS cannot pause within its first LP, so it starts late, and only if it has the time.
     seconds = deadline - now()
     if size <= min(milp.MAX_VARIABLES, _VARIABLES_PER_SECOND * seconds):
         head_start = 2e7 + min(4.0 * size**2, 0.03 * 1e9 * seconds)
-        methods.append(Method(milp.integer_steps(sub, deadline), price=0.1, spent=head_start))
+        integer = milp.integer_steps(sub, deadline)
+        methods.append(Method(integer, price=0.1, patience=5e9, spent=head_start))
     credit = 0.0
     allowed, seen = None, (sub.value, sub.slack)
     with closing(in_turns(sub, methods)) as steps:
