@@ -68,6 +68,7 @@ def check(rng: np.random.Generator, number: int) -> Outcome:
 def _check_solve(
     name: str, case: FactorCase, qualities: Array, rng: np.random.Generator
 ) -> Outcome:
+    rounding = _rounding(case)
     options = {"start": rng.integers(case.counts)} if rng.random() < 0.3 else {}
     if name == "constraints":
         prices, limit = rng.integers(-2, 4, (len(case.counts), case.counts.max())), rng.integers(9)
@@ -80,22 +81,24 @@ def _check_solve(
     except ValueError as error:
         if "no allowed labeling" not in str(error):
             raise
-        return _outcome(name, qualities, -np.inf, -np.inf, True)
+        return _outcome(name, qualities, rounding, -np.inf, -np.inf, True)
     attained = qualities[tuple(found.labels)]
-    if "start" in options and attained < qualities[tuple(options["start"])] - _rounding(qualities):
+    if "start" in options and attained < qualities[tuple(options["start"])] - rounding:
         return Outcome(name, "open", "the answer is worse than its start")
-    if not np.isclose(found.value, attained, rtol=0, atol=_rounding(qualities)):
+    if not np.isclose(found.value, attained, rtol=0, atol=rounding):
         return Outcome(name, "open", f"the value is {found.value!r}, not {attained!r}")
-    return _outcome(name, qualities, attained, found.upper_bound, found.is_optimal)
+    return _outcome(name, qualities, rounding, attained, found.upper_bound, found.is_optimal)
 
 
 def _check_steps(
     name: str, case: FactorCase, qualities: Array, rng: np.random.Generator
 ) -> Outcome:
     sub = Subproblem(Factors.of(*case.problem._stored), rng.integers(case.counts))
+    rounding = _rounding(case)
 
     def so_far() -> Outcome:
-        return _outcome(name, qualities, qualities[tuple(sub.labels)], sub.bound, sub.is_proved)
+        value = qualities[tuple(sub.labels)]
+        return _outcome(name, qualities, rounding, value, sub.bound, sub.is_proved)
 
     with closing(METHODS[name](sub)) as steps:
         for _ in islice(steps, 2000):
@@ -104,12 +107,16 @@ def _check_steps(
     return so_far()
 
 
-def _rounding(qualities: Array) -> float:
-    return 1e-11 * float(np.abs(qualities[qualities > -np.inf]).max(initial=0))
+def _rounding(case: FactorCase) -> float:
+    """It follows the terms, since their sums may cancel."""
+    terms = (np.abs(table[table > -np.inf]).max(initial=0) for _, table in case.factors)
+    return 1e-12 * float(sum(terms))
 
 
-def _outcome(name: str, qualities: Array, value: float, bound: float, is_proved: bool) -> Outcome:
-    optimum, rounding = qualities.max(), _rounding(qualities)
+def _outcome(
+    name: str, qualities: Array, rounding: float, value: float, bound: float, is_proved: bool
+) -> Outcome:
+    optimum = qualities.max()
     status = "open" if not is_proved else "optimal" if value > -np.inf else "infeasible"
     if not bound >= optimum - rounding:
         return Outcome(name, status, f"the bound {bound!r} is below the optimum {optimum!r}")

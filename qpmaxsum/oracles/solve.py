@@ -89,6 +89,10 @@ def solve(
         answers = answer_of(oracle, problem, start=first)
     else:
         answers = solve_mixed_sizes(method(graphs), unary, tables, deadline, first)
+    if constraints is None and answers.values[0] == -np.inf:
+        # A local method may leave the node of a factor at odds with the factor's variables.
+        answers.labels[:] = problem._start_labels(problem._own_labels(answers.labels))
+        answers.values[:] = graphs.qualities(unary, tables, answers.labels)
     value, bound = float(answers.values[0]), float(answers.upper_bounds[0])
     if bound == -np.inf:
         raise ValueError(

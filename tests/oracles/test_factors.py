@@ -85,3 +85,10 @@ def test_a_long_chain_with_skip_edges_has_probabilities():
     crf._fitted.weights.tables[:] = 0
     odds = np.exp(crf.problem(sample).unary)
     np.testing.assert_allclose(crf.predict_marginals([sample])[0], odds / odds.sum(axis=1)[:, None])
+
+
+def test_the_value_is_that_of_the_variables_labels_where_a_factors_node_lags():
+    case = factor_case(np.random.default_rng([0, 7360]))
+    with pytest.warns(qm.OpenGapWarning):
+        found = qm.solve(case.problem, "expansion")
+    assert -np.inf < found.value == pytest.approx(case.qualities()[tuple(found.labels)])
