@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from time import perf_counter
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import config, njit
 from numba.core import event
 from numba.cpython.unsafe import numbers
@@ -15,6 +17,8 @@ from numba.cpython.unsafe import numbers
 from qpmaxsum._clock import discount
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+_MOST_INTERPRETED_ENTRIES = 10_000
 
 
 class _CompilerTimer(event.Listener):
@@ -61,12 +65,37 @@ def compiled(function: Function) -> Function:
     reference counting, which makes slices and calls free. Sums may be reordered so that they
     vectorise; infinities keep their meaning, and no loop may see or make a NaN.
     """
+    return _compiled(function, {"reassoc", "contract"})
+
+
+def tiered(function: Function) -> Function:
+    """`compiled`, but its first calls on small arrays run as Python, so a tiny fit need not wait.
+
+    It rounds exactly as Python does, so no result depends on which way it ran. Its work must be
+    about linear in the size of its arguments.
+    """
+    loop: Any = _compiled(function, set())
+    if config.DISABLE_JIT:
+        return function
+
+    def compile_if_worthwhile(*arguments: Any) -> Callable[..., object]:
+        is_small = _n_entries(arguments) <= _MOST_INTERPRETED_ENTRIES
+        if is_small and _Interpreter.seconds_left > 0 and not _is_cached(loop):
+            return partial(_Interpreter.run, loop)
+        return type(loop)._compile_for_args(loop, *arguments)
+
+    # numba calls this for arguments that it has no code for yet, and then calls the result.
+    loop._compile_for_args, loop.is_tiered = compile_if_worthwhile, True
+    return cast(Function, loop)
+
+
+def _compiled(function: Function, liberties: set[str]) -> Function:
     if config.DISABLE_JIT:
         return function
     compile_loop = njit(
         nogil=True,
         error_model="numpy",
-        fastmath={"reassoc", "nsz", "nnan", "contract"},
+        fastmath={"nsz", "nnan", *liberties},
         no_cfunc_wrapper=True,
         forceinline=True,
         _nrt=False,
@@ -80,17 +109,51 @@ def compiled(function: Function) -> Function:
 
 def view(function: Function) -> Function:
     """A loop's helper that returns a slice. Without reference counts it has to be inlined."""
-    return cast(Function, njit(inline="always")(function))
+    loop = njit(inline="always")(function)
+    loop.is_tiered = True
+    return cast(Function, loop)
+
+
+class _Interpreter:
+    """Its time is off the clock, like the compiler's, and is limited for the whole process."""
+
+    seconds_left = 2.0
+
+    @classmethod
+    def run(cls, loop: Any, *arguments: Any) -> object:
+        started = perf_counter()
+        try:
+            with np.errstate(all="ignore"):
+                return interpreted(loop, only_tiered=True)(*arguments)
+        finally:
+            cls.seconds_left -= (seconds := perf_counter() - started)
+            discount(seconds)
+
+
+def stop_interpreting() -> None:
+    """Have every loop compiled from its first call, as timings need."""
+    _Interpreter.seconds_left = 0.0
+
+
+def _n_entries(value: object) -> int:
+    return sum(map(_n_entries, value)) if isinstance(value, tuple) else getattr(value, "size", 0)
 
 
 @cache
-def interpreted(loop: Function) -> Function:
-    """The loop as plain Python, with the loops of its file that it calls. It takes any numbers."""
-    names = dict(getattr(loop, "py_func", loop).__globals__)
-    for name, value in names.items():
-        if hasattr(value, "py_func"):
-            names[name] = FunctionType(value.py_func.__code__, names)
-    return names[loop.__name__]
+def _is_cached(loop: Any) -> bool:
+    folder, module = loop.stats.cache_path, loop.__module__.rpartition(".")[2]
+    return folder is not None and any(Path(folder).glob(f"{module}.{loop.__name__}-*.nbi"))
+
+
+@cache
+def interpreted(loop: Function, only_tiered: bool = False) -> Function:
+    """The loop as plain Python, with the loops that it calls. It takes any numbers."""
+    function = getattr(loop, "py_func", loop)
+    names = dict(function.__globals__)
+    for name in function.__code__.co_names:
+        if hasattr(names.get(name), "is_tiered" if only_tiered else "py_func"):
+            names[name] = interpreted(names[name], only_tiered)
+    return cast(Function, FunctionType(function.__code__, names))
 
 
 def _count_trailing_zeros(bits: int) -> int:

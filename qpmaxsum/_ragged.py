@@ -6,9 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import Array, BoolArray, FloatArray, IntArray
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import compiled, tiered
 
 Matrix = Any  # A C-ordered array or a `csr_array`, of float64.
+
+_LONG_DENSE_ROW, _LONG_SPARSE_ROW = 16, 64
 
 
 class Ragged(NamedTuple):
@@ -47,30 +49,46 @@ def column_type(width: int) -> type[np.integer]:
     return np.uint32 if width <= 2**32 else np.int64
 
 
-@compiled
+@tiered
 def dot_row(matrix: Ragged, row: int, vector: FloatArray) -> float:
-    values = matrix.value[matrix.start[row] : matrix.start[row + 1]]
+    first, stop = matrix.start[row], matrix.start[row + 1]
+    values, is_dense = matrix.value[first:stop], len(matrix.column) == 0
+    if len(values) >= (_LONG_DENSE_ROW if is_dense else _LONG_SPARSE_ROW):
+        return _long_dot(values, matrix.column[first:], vector)
     total = 0.0
-    if len(matrix.column) == 0:
+    for index in range(len(values)):
+        at = np.uint32(index) if is_dense else matrix.column[np.uint64(first + index)]
+        total += values[index] * vector[at]
+    return total
+
+
+@compiled
+def _long_dot(values: Array, columns: Array, vector: FloatArray) -> float:
+    """It may reorder its sum, which pays only on long rows."""
+    total = 0.0
+    if len(columns) == 0:
         for index in range(len(values)):
             total += values[index] * vector[index]
     else:
-        columns = matrix.column[matrix.start[row] :]
         for index in range(len(values)):
             total += values[index] * vector[columns[index]]
     return total
 
 
-@compiled
-def add_row(matrix: Ragged, row: int, factor: float, vector: FloatArray) -> None:
+@tiered
+def add_row(
+    matrix: Ragged, row: int, factor: float, vector: FloatArray, scale: FloatArray | None
+) -> None:
+    """Add a multiple of the row, with each entry times its `scale` if there is one."""
     values = matrix.value[matrix.start[row] : matrix.start[row + 1]]
     if len(matrix.column) == 0:
         for index in range(len(values)):
-            vector[index] += factor * values[index]
+            vector[index] += factor * values[index] * (1.0 if scale is None else scale[index])
     else:
         columns = matrix.column[matrix.start[row] :]
         for index in range(len(values)):
-            vector[columns[index]] += factor * values[index]
+            at = columns[index]
+            vector[at] += factor * values[index] * (1.0 if scale is None else scale[at])
 
 
 def fold(terms: Ragged, rows: Ragged, n_features: int, outputs: int, by_output: bool) -> Ragged:
@@ -93,7 +111,7 @@ def fold(terms: Ragged, rows: Ragged, n_features: int, outputs: int, by_output: 
     return folded.trimmed()
 
 
-@compiled
+@tiered
 def _fold(
     terms: Ragged,
     features: Ragged,
@@ -135,7 +153,7 @@ def side_by_side(left: Ragged, left_width: int, right: Ragged) -> Ragged:
     return both
 
 
-@compiled
+@tiered
 def _copy_sides(left: Ragged, left_width: int, right: Ragged, both: Ragged) -> None:
     for row in range(len(both.start) - 1):
         for at in range(left.start[row], left.start[row + 1]):
@@ -146,7 +164,7 @@ def _copy_sides(left: Ragged, left_width: int, right: Ragged, both: Ragged) -> N
             both.column[to], both.value[to] = left_width + right.column[at], right.value[at]
 
 
-@compiled
+@tiered
 def argmax(values: FloatArray) -> int:
     best = 0
     for index in range(1, len(values)):

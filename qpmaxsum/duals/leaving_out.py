@@ -100,7 +100,7 @@ def _squared_contributions(
         for example in range(page.start, page.stop):
             own, scores = alpha[start[example] : start[example + 1]], np.zeros(z.shape[1])
             products = np.empty(len(own))
-            add_block(data, start[example], own, scores)
+            add_block(data, start[example], own, scores, None)
             dot_block(data, start[example], scores, products)
             squares[example] = own @ products
     return np.maximum(squares, 0)

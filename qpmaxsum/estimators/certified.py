@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from sklearn.exceptions import ConvergenceWarning
 
+from qpmaxsum._ragged import Matrix
+from qpmaxsum.estimators.diagnosis import likely_cause
 from qpmaxsum.estimators.fitted import Recorded
 from qpmaxsum.estimators.model import Estimator
 from qpmaxsum.qp.rounds import Round, history_table
@@ -23,6 +25,9 @@ _ADVICE = {
     "solver_error": "Scale the features, or try another solver.",
 }
 
+# The statuses that conditioning can explain, and the gap from which it is worth a word.
+_UNFINISHED, _FAR = ("max_iter", "time_limit", "stalled", "solver_error"), 0.01
+
 
 class Certified(Estimator):
     objective_, lower_bound_, status_, n_iter_ = Recorded(), Recorded(), Recorded(), Recorded()
@@ -38,11 +43,25 @@ class Certified(Estimator):
             raise AttributeError("a classifier from with_weights has no history_")
         return history_table(self._record.history)
 
+    def _cause(self, last: Round) -> str | None:
+        if getattr(self, "kernel", None) is not None:
+            return None
+        features = self._features(last)
+        if getattr(self, "fit_intercept", False):
+            features = features[:, :-1]
+        return likely_cause(features, float(last.working_set.C.mean()))
+
+    def _features(self, last: Round) -> Matrix:
+        """The training features, with a column for each."""
+        return last.working_set.space.features
+
     def _warn_unless_done(self, last: Round, stacklevel: int) -> None:
         status = last.status or "interrupted"
         advice = (_ADVICE | {"relaxation_gap": self._loose_oracle_advice}).get(status)
         if advice is not None:
             message = f"{last.message}. " if last.message else ""
+            if status in _UNFINISHED and last.gap > _FAR and (cause := self._cause(last)):
+                message += f"{cause} "
             warnings.warn(
                 f"the fit ended with status {status!r} at a gap of {last.gap:.2g}: the optimum "
                 f"lies between {last.lower_bound:.8g} and {last.objective:.8g}. {message}{advice}",

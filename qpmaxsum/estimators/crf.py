@@ -23,6 +23,7 @@ from qpmaxsum.model.packing import ColumnNames, as_samples, pack
 from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.sum_product import SumProduct
 from qpmaxsum.qp.certificate import Certificate
+from qpmaxsum.qp.regularisers import OneNorm
 
 
 class MaxSumCRF(GraphClassifier, Certified):
@@ -36,17 +37,23 @@ class MaxSumCRF(GraphClassifier, Certified):
             "joint" is −log p(x, y*) for chains with one-hot features: a hidden Markov model, from
             counts plus 1/C. Its objective has no norm and no C, and `intercept_` is the first
             label's log probability.
+        penalty: "l2", or "l1" for ‖w‖₁ in place of ½‖w‖², which sets weights to exactly zero.
+            CRFsuite's c1 is then 1/C.
         tol: The relative gap to stop at. For "risk", the limit of ½‖gradient‖²/objective.
 
     The other arguments and the attributes are those of `MaxSumSVM`. `predict` gives the most
     probable labeling.
     """
 
+    # Pickles of earlier releases lack it.
+    penalty = "l2"
+
     def __init__(
         self,
         C: float = 1.0,
         *,
         loss: str = "log",
+        penalty: str = "l2",
         pairwise: str | None = "full",
         fit_intercept: bool = True,
         labels: Sequence[Any] | None = None,
@@ -62,6 +69,7 @@ class MaxSumCRF(GraphClassifier, Certified):
     ) -> None:
         self.C = C
         self.loss = loss
+        self.penalty = penalty
         self.pairwise = pairwise
         self.fit_intercept = fit_intercept
         self.labels = labels
@@ -85,7 +93,7 @@ class MaxSumCRF(GraphClassifier, Certified):
         if self.loss == "joint":
             self._fitted = self._counted(training)
             return self
-        problem: Any = training.problem(self.C, self._threads)
+        problem = self._problem(training)
         objective, start = SmoothObjective(problem, self.loss), None
         if self.warm_start and self._fitted is not None:
             start = training.layout.start_from(self._fitted)
@@ -116,6 +124,9 @@ class MaxSumCRF(GraphClassifier, Certified):
         check_positive("tol", self.tol)
         check_count("max_iter", self.max_iter)
         check_choice("loss", self.loss, (*LOSSES, "joint"))
+        check_choice("penalty", self.penalty, ("l2", "l1"))
+        if self.loss == "joint" and self.penalty == "l1":
+            raise ValueError("loss='joint' counts, and has no norm: leave out penalty='l1'")
         if self.loss in ("log", "joint") and not (self.cost is None and self.class_weight is None):
             raise ValueError(f"loss={self.loss!r} has no cost: use loss='softmax_margin' or 'risk'")
         if self.loss == "joint" and self.pairwise != "full":
@@ -123,7 +134,11 @@ class MaxSumCRF(GraphClassifier, Certified):
         return self._read_graphs(X, y)
 
     def _local_problem(self, X: Any, y: Any) -> Any:
-        return self._read(X, y).problem(self.C)
+        return self._problem(self._read(X, y))
+
+    def _problem(self, training: GraphTrainingSet) -> Any:
+        norm = OneNorm(training.layout.model.l1_prices) if self.penalty == "l1" else None
+        return training.problem(self.C, self._threads, regulariser=norm)
 
     def _counted(self, training: GraphTrainingSet) -> Fitted:
         inputs, n_labels = training.layout.inputs, len(training.layout.classes)

@@ -9,6 +9,7 @@ import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray
 from qpmaxsum._clock import check_deadline
+from qpmaxsum._ragged import Matrix
 from qpmaxsum.estimators.base import BaseSVM
 from qpmaxsum.estimators.fitted import Recorded
 from qpmaxsum.estimators.layouts import FlatLayout, Layout
@@ -16,6 +17,7 @@ from qpmaxsum.estimators.model import Score
 from qpmaxsum.estimators.training_set import TrainingSet, example_weights
 from qpmaxsum.families.output_rows import OutputRows, are_confirmed, naming
 from qpmaxsum.families.structure import OutputSpace, Structure, check_feature_count
+from qpmaxsum.qp.rounds import Round
 from qpmaxsum.qp.rows import Rows
 from qpmaxsum.qp.space import RowSpace
 from qpmaxsum.solvers.threads import map_in_threads
@@ -129,6 +131,10 @@ class StructuredSVM(BaseSVM):
     def _objective(self, training: TrainingSet) -> dict[str, Any]:
         functions = {name: self._option(name) for name in ("regulariser", "extra_constraints")}
         return {**functions, "slack": self.slack}
+
+    def _features(self, last: Round) -> Matrix:
+        rows = last.working_set.rows
+        return rows.direct[np.flatnonzero(~rows.is_zero)]
 
     def _local_problem(self, X: Any, y: Any) -> Any:
         return self._posed_for_cvxpy(X, y, None)

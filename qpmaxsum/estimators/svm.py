@@ -72,14 +72,14 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         solver: The master. "native" is compiled coordinate ascent. A cvxpy solver solves each
             round's explicit model, and so does your own function from a `formulations.Model` to
             its `Result`. "HIGHS-WARM" and "OSQP-WARM" start each round from the last. "auto"
-            usually takes "native", and changes to Clarabel if that is slow.
+            usually takes "native", and changes to a cvxpy solver if that is slow.
         oracle: An oracle of `solve`, or your own function, for both training and prediction.
         relaxed: Whether the maximum runs over the local polytope, not over labelings. Its gap
             closes on any graph, and its optimum is no lower.
         extra_constraints: A function from the weights to a list of convex cvxpy constraints, such
             as `lambda w: [w.unary >= 0]`. It may use `w.unary` (K, F), `w.intercept` (K,) and
-            `w.pairwise[f]` (K, K). The master must be a cvxpy solver, and both bounds then hold
-            to Clarabel's tolerance. Pickling and `save` drop the function, and a refit says so.
+            `w.pairwise[f]` (K, K). Unless all are linear, the master must be a cvxpy solver, and
+            both bounds hold to Clarabel's tolerance. Pickling and `save` drop the function.
         tol: The relative duality gap to stop at.
         max_iter: The most rounds. The default is 1,000 for cutting planes, 20,000 for
             "one_slack" and 2,000 for the rest.

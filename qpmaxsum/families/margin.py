@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray, IntArray, segment_sums
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import tiered
 from qpmaxsum._ragged import Ragged, column_type
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.answers import Answers, Decoder
@@ -198,7 +198,7 @@ def _room_for_swaps(factor_start: IntArray, width: int) -> Ragged:
     return Ragged(np.zeros_like(factor_start), np.empty(size, column_type(width)), np.empty(size))
 
 
-@compiled
+@tiered
 def _swap(
     layout: _Layout, truth: IntArray, labels: IntArray, unary: Ragged, tables: Ragged
 ) -> None:
@@ -217,7 +217,7 @@ def _swap(
         tables.start[graph + 1] = at
 
 
-@compiled
+@tiered
 def _put(terms: Ragged, at: int, true: int, used: int) -> int:
     if true == used:
         return at
@@ -226,7 +226,7 @@ def _put(terms: Ragged, at: int, true: int, used: int) -> int:
     return at + 2
 
 
-@compiled
+@tiered
 def _add_swaps(
     layout: _Layout,
     mixture: Mixture | None,

@@ -14,7 +14,8 @@ def log_loss(crf: Any, X: Any, y: Any) -> Model:
 
     It is the problem of a `MaxSumCRF`, for tiny samples. b is the labeling's loss under
     softmax-margin, and else zero. The variables are "weights" and "slacks", and the constraint
-    "partition" holds each slack above its example's logarithm.
+    "partition" holds each slack above its example's logarithm. Under `penalty="l1"`, the 1-norm
+    replaces ½‖w‖².
     """
     if crf.loss not in ("log", "softmax_margin"):
         raise ValueError(f"log_loss takes loss='log' or 'softmax_margin', not {crf.loss!r}")
@@ -25,4 +26,5 @@ def log_loss(crf: Any, X: Any, y: Any) -> Model:
     xi = cp.Variable(len(rows.C), name="slacks")
     logarithms = [cp.log_sum_exp(b[i:k] - rows.z[i:k] @ w) for i, k in pairwise(rows.row_start)]
     constraints = {"partition": cp.hstack(logarithms) <= xi}
-    return Model(cp.Minimize(cp.sum_squares(w) / 2 + rows.C @ xi), constraints)
+    penalty, definitions = rows.objective.regulariser.to_cvxpy(w)
+    return Model(cp.Minimize(penalty + rows.C @ xi), constraints | definitions)

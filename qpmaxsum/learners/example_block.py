@@ -71,13 +71,15 @@ class ExampleBlock:
             return row
         return np.append(row[: self._tables.start], self._model.tied_tables(row[self._tables]))
 
-    def norm(self, row: FloatArray) -> float:
-        """‖z‖²."""
-        return _squared_norm(self._features, self._model.outputs, row, self._blank)
+    def norm(self, row: FloatArray, scale: FloatArray | None = None) -> float:
+        """Σ_k scale_k z_k², or ‖z‖²."""
+        return _squared_norm(self._features, self._model.outputs, row, self._blank, scale)
 
-    def add(self, row: FloatArray, step: float, weights: FloatArray) -> None:
-        """w += step·z."""
-        _add(self._features, self._model.outputs, len(self._blank), row, step, weights)
+    def add(
+        self, row: FloatArray, step: float, weights: FloatArray, scale: FloatArray | None = None
+    ) -> None:
+        """w += step·z, with each entry times its `scale` if there is one."""
+        _add(self._features, self._model.outputs, len(self._blank), row, step, weights, scale)
 
 
 class ExampleBlocks(list[ExampleBlock]):
@@ -133,23 +135,27 @@ def _fill_slope(
 
 
 @compiled
-def _squared_norm(features: Ragged, outputs: int, row: FloatArray, blank: FloatArray) -> float:
+def _squared_norm(
+    features: Ragged, outputs: int, row: FloatArray, blank: FloatArray, scale: FloatArray | None
+) -> float:
     """`blank` holds one output's part of z for a moment."""
     total, n_rows = 0.0, len(features.start) - 1
     for output in range(outputs):
         coefficients = row[1 + output : 1 + n_rows * outputs : outputs]
+        own = None if scale is None else scale[output * len(blank) :]
         for source in range(n_rows):
             if coefficients[source] != 0:
-                add_row(features, source, coefficients[source], blank)
+                add_row(features, source, coefficients[source], blank, own)
         for source in range(n_rows):
             if coefficients[source] != 0:
                 total += coefficients[source] * dot_row(features, source, blank)
         for source in range(n_rows):
             if coefficients[source] != 0:
-                add_row(features, source, -coefficients[source], blank)
+                add_row(features, source, -coefficients[source], blank, own)
     tables = row[1 + n_rows * outputs :]
     for index in range(len(tables)):
-        total += tables[index] * tables[index]
+        factor = 1.0 if scale is None else scale[outputs * len(blank) + index]
+        total += factor * tables[index] * tables[index]
     return max(total, 0.0)
 
 
@@ -161,16 +167,19 @@ def _add(
     row: FloatArray,
     step: float,
     weights: FloatArray,
+    scale: FloatArray | None,
 ) -> None:
     n_rows = len(features.start) - 1
     for source in range(n_rows):
         for output in range(outputs):
             coefficient = row[1 + source * outputs + output]
             if coefficient != 0:
-                add_row(features, source, step * coefficient, weights[output * n_features :])
+                own = None if scale is None else scale[output * n_features :]
+                add_row(features, source, step * coefficient, weights[output * n_features :], own)
     tables, table_weights = row[1 + n_rows * outputs :], weights[outputs * n_features :]
     for index in range(len(tables)):
-        table_weights[index] += step * tables[index]
+        factor = 1.0 if scale is None else scale[outputs * n_features + index]
+        table_weights[index] += factor * step * tables[index]
 
 
 def line_search(gain: float, curvature: float, longest: float) -> float:

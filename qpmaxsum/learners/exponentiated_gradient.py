@@ -5,7 +5,7 @@ import numpy as np
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._clock import in_time
 from qpmaxsum.families.graph_rows import GraphProblem
-from qpmaxsum.learners.proximal import Proximal
+from qpmaxsum.learners.mixtures import Mixtures
 from qpmaxsum.learners.steps import Steps
 from qpmaxsum.oracles.sum_product import SumProduct, can_sum
 from qpmaxsum.oracles.tree import cycle_counts
@@ -27,7 +27,7 @@ def exponentiated_gradient(
     Early steps can bury a labeling that the optimum needs. So while the gap is wide, θ is
     flattened now and then, ever more gently.
     """
-    dual = Proximal(problem, bounds, random)
+    dual = Mixtures(problem, bounds, random)
     oracles = [SumProduct(example.graph) for example in in_time(dual.examples, bounds.deadline)]
     rates = np.full(len(oracles), _FIRST_RATE)
     thetas: list[FloatArray] = []

@@ -4,14 +4,14 @@ import numpy as np
 
 from qpmaxsum.families.graph_rows import GraphProblem
 from qpmaxsum.learners.example_block import line_search
-from qpmaxsum.learners.proximal import Proximal
+from qpmaxsum.learners.mixtures import Mixtures
 from qpmaxsum.learners.steps import Steps
 from qpmaxsum.qp.certificate import Certificate
 
 
 def frank_wolfe(problem: GraphProblem, bounds: Certificate, random: np.random.Generator) -> Steps:
     """Each example holds a mixture of its rows. A step moves one toward the oracle's row."""
-    dual = Proximal(problem, bounds, random)
+    dual = Mixtures(problem, bounds, random)
     while True:
         for j, example in dual.visits():
             slope = example.slope(dual.weights)

@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum._clock import now
 from qpmaxsum.families.graph_rows import GraphProblem
 from qpmaxsum.families.margin import Margin
+from qpmaxsum.learners.quasi_newton import Point, descend, steepest
 from qpmaxsum.model.parametrisation import Weights
 from qpmaxsum.oracles.sum_product import SumProduct
 from qpmaxsum.qp.certificate import Certificate
+from qpmaxsum.qp.regularisers import OneNorm
 from qpmaxsum.qp.rounds import Round
 from qpmaxsum.qp.start import cold_start
 from qpmaxsum.solvers.threads import map_in_threads
@@ -22,19 +22,24 @@ from qpmaxsum.solvers.threads import map_in_threads
 LOSSES = ("log", "softmax_margin", "risk")
 _NUDGE = 1e-5
 _START_GAP = 1e-2
+_IDLE_ROUNDS_TO_STALL = 100
+# Saturated marginals have no curvature, but would have after a step.
+_LEAST_VARIANCE = 1e-3
 
 
 class SmoothObjective:
-    """½‖w‖² + C Σ_j loss_j, with its gradient."""
+    """R(w) + C Σ_j loss_j. R is ½‖w‖², or the 1-norm with these `prices`."""
 
     def __init__(self, problem: GraphProblem, loss: str) -> None:
         self.problem, self.loss, self.C = problem, loss, float(problem.objective.C[0])
+        regulariser = problem.objective.regulariser
+        self.prices = regulariser.prices if isinstance(regulariser, OneNorm) else None
         self._parts = [
             (m, SumProduct(m.batch.graphs, m.batch.samples.start)) for m in problem.margins
         ]
 
     def __call__(self, weights: FloatArray, deadline: float = np.inf) -> tuple[float, FloatArray]:
-        """Raises TimeoutError at the deadline."""
+        """The value, and the gradient without the 1-norm. Raises TimeoutError at the deadline."""
         expanded, term = (
             self.problem.model.expand(weights),
             _risk if self.loss == "risk" else self._log,
@@ -45,7 +50,32 @@ class SmoothObjective:
             self.problem.threads,
         )
         value, gradient = (self.C * sum(each) for each in zip(*terms, strict=True))
-        return float(weights @ weights / 2 + value), weights + gradient
+        value += self.problem.objective.regulariser.value(weights)
+        return float(value), (self.prices is None) * weights + gradient
+
+    def lower_bound(self, point: Point) -> float:
+        """A bound from the tangent of a convex loss, which is the dual objective at w's marginals.
+
+        ½‖w‖² makes the objective 1-strongly convex. Under the 1-norm, the tangent is scaled down
+        until no slope exceeds its price. It stays below the loss, since that is never negative.
+        """
+        weights, value, gradient = point
+        if self.prices is None:
+            return value - float(gradient @ gradient) / 2
+        at_zero = value - self.prices @ np.abs(weights) - gradient @ weights
+        return float(at_zero / np.abs(gradient / self.prices).max(initial=1.0))
+
+    def scale_at(self, weights: FloatArray, deadline: float) -> FloatArray:
+        """About the inverse of the Hessian's diagonal, as if the nodes were independent."""
+        model, moments = self.problem.model, np.zeros(len(weights))
+        expanded = model.expand(weights)
+        for margin, oracle in self._parts:
+            unary, tables = margin.batch.qualities(expanded)
+            unary += margin.loss * (self.loss == "softmax_margin")
+            nodes = oracle.marginals(unary, tables, deadline).nodes
+            moments += margin.batch.moments(nodes * (1 - nodes) + _LEAST_VARIANCE / model.n_labels)
+        total = (self.prices is None) + self.C * moments
+        return 1 / np.where(total > 1e-300, total, 1.0)
 
     def value(self, weights: FloatArray) -> float:
         """The objective alone. At w = 0 the nodes are independent, so no messages are passed."""
@@ -105,42 +135,35 @@ def offer_log_optimum(risk: SmoothObjective, bounds: Certificate) -> None:
 def minimise(
     objective: SmoothObjective, bounds: Certificate, report: Callable[[Round], object]
 ) -> None:
-    """Run from `bounds.best` until `bounds` has a status.
+    """Run from `bounds.best` until `bounds` has a status."""
+    is_convex, idle_rounds = objective.loss != "risk", 0
 
-    A convex loss makes the objective 1-strongly convex. So the optimum is at least
-    f(w) − ½‖∇f(w)‖² at any w, which is also the dual objective at w's marginals. Under the risk,
-    the same number only says when w is stationary.
-    """
-    is_convex, is_stationary = objective.loss != "risk", False
-
-    def evaluate(weights: FloatArray) -> tuple[float, FloatArray]:
-        nonlocal is_stationary
+    def evaluate(weights: FloatArray) -> Point:
         with bounds.timing("oracle"):
-            value, gradient = objective(weights, bounds.deadline)
+            point = Point(weights, *objective(weights, bounds.deadline))
         bounds.oracle_calls += objective.problem.n_examples * (1 if is_convex else 2)
-        bounds.offer_primal(weights.copy(), value)
-        most_gain = float(gradient @ gradient) / 2
+        bounds.offer_primal(weights, point.value)
         if is_convex:
-            bounds.offer_lower_bound(value - most_gain)
-        is_stationary = most_gain <= bounds.tol * value
-        return value, gradient
+            bounds.offer_lower_bound(objective.lower_bound(point))
+        return point
 
-    def close_round(*_: object) -> None:
-        report(bounds.close_round(0, "converged" if is_stationary and not is_convex else None, ""))
-        if bounds.status is not None or now() > bounds.deadline:
-            raise StopIteration
+    def scale_at(weights: FloatArray) -> FloatArray:
+        with bounds.timing("oracle"):
+            bounds.oracle_calls += objective.problem.n_examples
+            return objective.scale_at(weights, bounds.deadline)
 
-    unlimited = {"maxiter": 10**9, "maxfun": 10**9, "ftol": 0.0, "gtol": 0.0}
-    with suppress(TimeoutError):
-        minimize(
-            evaluate,
-            bounds.best.weights,
-            jac=True,
-            method="L-BFGS-B",
-            callback=close_round,
-            options=unlimited,
-        )
-    if bounds.status is None:
-        report(
-            bounds.close_round(0, "converged" if is_stationary and not is_convex else "stalled", "")
-        )
+    def is_stationary(point: Point) -> bool:
+        slope = steepest(point, objective.prices)
+        return not is_convex and float(slope @ slope) / 2 <= bounds.tol * point.value
+
+    stop_reason = "stalled"
+    with suppress(TimeoutError), np.errstate(over="ignore", invalid="ignore"):
+        point, gap = evaluate(np.array(bounds.best.weights)), np.inf
+        for point in descend(evaluate, scale_at, point, objective.prices):  # noqa: B020
+            idle_rounds, gap = (idle_rounds + 1) * (bounds.gap >= gap), bounds.gap
+            reason = "stalled" if idle_rounds >= _IDLE_ROUNDS_TO_STALL else None
+            report(bounds.close_round(0, "converged" if is_stationary(point) else reason, ""))
+            if bounds.status is not None:
+                return
+        stop_reason = "converged" if is_stationary(point) else stop_reason
+    report(bounds.close_round(0, stop_reason, ""))

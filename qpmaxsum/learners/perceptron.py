@@ -97,10 +97,10 @@ def _add_violated(
                 number[0] = dot_row(rows.direct, row, state.weights)
             if number[0] <= ties[row]:
                 number[0] = 1.0
-                add_block(rows, row, number, state.weights)
+                add_block(rows, row, number, state.weights, None)
                 if average:
                     number[0] = state.updates[0]
-                    add_block(rows, row, number, state.weighted)
+                    add_block(rows, row, number, state.weighted, None)
                 state.updates[0] += 1
                 counts[row] += 1
         if state.updates[0] == before:

@@ -7,7 +7,7 @@ from qpmaxsum._clock import check_deadline, in_time
 from qpmaxsum.families.graph_rows import GraphProblem
 from qpmaxsum.learners.example_block import line_search
 from qpmaxsum.learners.local_polytope import check_marginals
-from qpmaxsum.learners.proximal import Proximal
+from qpmaxsum.learners.mixtures import Mixtures
 from qpmaxsum.learners.steps import Steps
 from qpmaxsum.maxsum import polytope
 from qpmaxsum.maxsum.graphs import Graphs
@@ -24,7 +24,7 @@ def smo(problem: GraphProblem, bounds: Certificate, random: np.random.Generator)
     It goes to the most violated one, from the least violated one that μ uses.
     """
     check_marginals(problem, "smo", MAX_MARGINALS)
-    dual, polytopes, marginals = Proximal(problem, bounds, random), [], []
+    dual, polytopes, marginals = Mixtures(problem, bounds, random), [], []
     for example in in_time(dual.examples, bounds.deadline):
         polytopes.append(_Polytope(example.graph, bounds.deadline))
         marginals.append(polytope.indicator(example.graph, example.margin.truth))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum._compiled import compiled, view
+from qpmaxsum._compiled import tiered, view
 from qpmaxsum.maxsum.graphs import Graphs, weight_of
 
 
@@ -13,13 +13,13 @@ def at_node(graphs: Graphs, per_label: FloatArray, node: int) -> FloatArray:
     return per_label[graphs.label_start[node] : graphs.label_start[node + 1]]
 
 
-@compiled
+@tiered
 def neighbour(graphs: Graphs, end: int) -> int:
     """The node at the other end of an edge."""
     return graphs.edges[np.uint64(end >> 1), np.uint64(1 - (end & 1))]
 
 
-@compiled
+@tiered
 def pair_quality(graphs: Graphs, tables: FloatArray, end: int, own: int, other: int) -> float:
     """An edge's weighted quality, with the label `own` at this end."""
     table = np.uint64(graphs.edge_table[np.uint64(end >> 1)])
@@ -38,13 +38,13 @@ def pencil(graphs: Graphs, tables: FloatArray, end: int, label: int) -> FloatArr
     return tables[first : stop : width if end & 1 else 1]
 
 
-@compiled
+@tiered
 def add_to(target: FloatArray, values: FloatArray) -> None:
     for index in range(len(target)):
         target[index] += values[index]
 
 
-@compiled
+@tiered
 def add_pencil(graphs: Graphs, tables: FloatArray, end: int, label: int, sums: FloatArray) -> None:
     """Add a `pencil`, times its edge's weight."""
     pairs, weight = pencil(graphs, tables, end, label), weight_of(graphs, end >> 1)
@@ -52,13 +52,13 @@ def add_pencil(graphs: Graphs, tables: FloatArray, end: int, label: int, sums: F
         sums[other] += weight * pairs[other]
 
 
-@compiled
+@tiered
 def copy_to(target: FloatArray, values: FloatArray) -> None:
     for index in range(len(values)):
         target[index] = values[index]
 
 
-@compiled
+@tiered
 def max_product(
     graphs: Graphs, tables: FloatArray, end: int, scores: FloatArray, message: FloatArray
 ) -> None:
@@ -67,7 +67,7 @@ def max_product(
     max_product_at(tables, start, weight_of(graphs, end >> 1), end, scores, message)
 
 
-@compiled
+@tiered
 def max_product_at(
     tables: FloatArray, start: int, weight: float, end: int, scores: FloatArray, message: FloatArray
 ) -> None:
@@ -80,10 +80,16 @@ def max_product_at(
                 best = max(best, scores[label] + weight * row[label])
             message[other] = best
         return
-    row = tables[start:]
-    for other in range(len(message)):
-        message[other] = scores[0] + weight * row[other]
-    for label in range(1, len(scores)):
-        row, score = tables[start + label * len(message) :], scores[label]
-        for other in range(len(message)):
-            message[other] = max(message[other], score + weight * row[other])
+    width, last = len(message), len(scores) - 1
+    for other in range(width):
+        message[other] = -np.inf
+    # Rows are short, so four share the overhead of one loop.
+    for label in range(0, last + 1, 4):
+        b, c, d = min(label + 1, last), min(label + 2, last), min(label + 3, last)
+        s, t, u, v = scores[label], scores[b], scores[c], scores[d]
+        first, second = tables[start + label * width :], tables[start + b * width :]
+        third, fourth = tables[start + c * width :], tables[start + d * width :]
+        for other in range(width):
+            early = max(s + weight * first[other], t + weight * second[other])
+            late = max(u + weight * third[other], v + weight * fourth[other])
+            message[other] = max(message[other], max(early, late))

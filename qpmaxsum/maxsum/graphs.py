@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qpmaxsum._arrays import Array, FloatArray, IntArray, offsets, owner_of, unmasked
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import tiered
 from qpmaxsum.maxsum.mixture import Mixture, mixed_entry
 
 MAX_WRITTEN_OUT = 500_000_000
@@ -142,12 +142,12 @@ class Graphs(NamedTuple):
         return qualities
 
 
-@compiled
+@tiered
 def weight_of(graphs: Graphs, edge: int) -> float:
     return graphs.edge_weight[np.uint64(edge)] if len(graphs.edge_weight) else 1.0
 
 
-@compiled
+@tiered
 def _sum_qualities(
     graphs: Graphs,
     mixture: Mixture | None,

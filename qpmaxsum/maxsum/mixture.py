@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qpmaxsum._arrays import Array, FloatArray, IntArray
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import tiered
 
 
 class Mixture(NamedTuple):
@@ -31,7 +31,7 @@ class Mixture(NamedTuple):
         _add_all(self, values.reshape(len(chosen), self.size), chosen, sums)
 
 
-@compiled
+@tiered
 def mix(mixture: Mixture, shared: FloatArray, table: int, out: FloatArray) -> None:
     """Write one table out. Taking its terms in pairs halves the stores."""
     size, stop = mixture.size, mixture.start[table + 1]
@@ -48,7 +48,7 @@ def mix(mixture: Mixture, shared: FloatArray, table: int, out: FloatArray) -> No
             out[place] += a * first[place] + b * second[place]
 
 
-@compiled
+@tiered
 def mixed_entry(mixture: Mixture, shared: FloatArray, table: int, place: int) -> float:
     total = 0.0
     for term in range(mixture.start[table], mixture.start[table + 1]):
@@ -56,13 +56,13 @@ def mixed_entry(mixture: Mixture, shared: FloatArray, table: int, place: int) ->
     return total
 
 
-@compiled
+@tiered
 def _mix_all(mixture: Mixture, shared: FloatArray, chosen: IntArray, tables: FloatArray) -> None:
     for index in range(len(chosen)):
         mix(mixture, shared, chosen[index], tables[index])
 
 
-@compiled
+@tiered
 def _add_all(mixture: Mixture, values: FloatArray, chosen: IntArray, sums: FloatArray) -> None:
     for index in range(len(chosen)):
         table, own = chosen[index], values[index]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import tiered
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.maxsum.sizes import LARGEST_ORDINARY
 
@@ -41,7 +41,7 @@ def supermodular_tables(graphs: Graphs, tables: FloatArray, rounded: bool = Fals
     return passed
 
 
-@compiled
+@tiered
 def _test_tables(
     tables: FloatArray, start: IntArray, widths: IntArray, rounded: bool, passed: BoolArray
 ) -> None:
@@ -50,7 +50,7 @@ def _test_tables(
         passed[index] = _is_supermodular(table, widths[index], rounded)
 
 
-@compiled
+@tiered
 def _is_supermodular(table: FloatArray, width: int, rounded: bool) -> bool:
     """Adjacent rows and columns decide a finite table. One with −∞ needs every quadruple."""
     height = len(table) // width
@@ -76,7 +76,7 @@ def _is_supermodular(table: FloatArray, width: int, rounded: bool) -> bool:
     return True
 
 
-@compiled
+@tiered
 def _is_crossed(a: float, b: float, c: float, d: float, scale: float, rounded: bool) -> bool:
     """Whether a + d < b + c, from the differences in the direction where they are smaller."""
     first, second = b - a, d - c

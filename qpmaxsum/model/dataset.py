@@ -64,6 +64,21 @@ class Batch:
         model = self.parametrisation
         return model.contract(Weights(unary.reshape(-1, model.outputs).T @ self.features, tables))
 
+    def moments(self, factors: FloatArray) -> FloatArray:
+        """For each weight, Σ factor · feature² over the labels and pairs that it scores.
+
+        `factors` is laid out like `unary`. A pair of labels takes the product of their means.
+        """
+        model, graphs = self.parametrisation, self.graphs
+        unary = factors.reshape(-1, model.outputs).T @ self.features**2
+        means = factors.reshape(-1, model.n_labels).mean(axis=0)
+        if (mixture := graphs.mixture) is None:
+            uses = np.bincount(graphs.edge_table, minlength=model.n_edge_features)
+        else:
+            uses = np.bincount(mixture.source, mixture.weight**2, model.n_edge_features)
+        tables = np.multiply.outer(uses, np.outer(means, means) * (2 / means.sum()))
+        return model.contract(Weights(unary, tables)) / model.l1_prices
+
     def fold(self, unary: Ragged | None, tables: Ragged) -> sparse.csr_array:
         """Linear functions of `unary` and of the written-out tables, as functions of w."""
         model = self.parametrisation

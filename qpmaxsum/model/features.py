@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import tiered
 from qpmaxsum._ragged import Matrix, Ragged
 
 
@@ -23,7 +23,7 @@ def with_constant(features: Matrix) -> Matrix:
     return np.hstack([features, ones])
 
 
-@compiled
+@tiered
 def multiply(features: Ragged, by_feature: FloatArray, out: FloatArray) -> None:
     """out = sparse features × dense weights. Taking features in pairs halves the stores."""
     for row in range(len(out)):

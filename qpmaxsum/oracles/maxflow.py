@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qpmaxsum._arrays import Array, BoolArray, FloatArray
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import tiered
 
 FREE, SOURCE, SINK = 0, 1, 2
 _TERMINAL, _ORPHAN = -1, -2
@@ -70,7 +70,7 @@ def minimum_cut(network: Network, from_source: bool = False) -> BoolArray:
     return trees.side == SOURCE
 
 
-@compiled
+@tiered
 def _push_to_neighbours(network: Network) -> None:
     """Much of the flow crosses a single arc, which needs no trees."""
     excess, residual = network.excess, network.residual
@@ -86,7 +86,7 @@ def _push_to_neighbours(network: Network) -> None:
             excess[vertex] = left
 
 
-@compiled
+@tiered
 def _plant(network: Network, trees: _Trees, from_source: bool) -> int:
     """Make each vertex with an excess a root. Returns how many are active."""
     back = 0
@@ -100,7 +100,7 @@ def _plant(network: Network, trees: _Trees, from_source: bool) -> int:
     return back
 
 
-@compiled
+@tiered
 def _push_flow(
     network: Network, trees: _Trees, front: int, back: int, clock: int, steps: int
 ) -> tuple[int, int, int]:
@@ -125,7 +125,7 @@ def _push_flow(
     return front, back, clock
 
 
-@compiled
+@tiered
 def _activate(trees: _Trees, vertex: int, back: int) -> int:
     if trees.is_active[vertex]:
         return back
@@ -134,7 +134,7 @@ def _activate(trees: _Trees, vertex: int, back: int) -> int:
     return back + 1
 
 
-@compiled
+@tiered
 def _grow(network: Network, trees: _Trees, vertex: int, back: int) -> tuple[int, int]:
     """Claim free neighbours. Returns an arc from the source's tree into the sink's, or −1."""
     side = trees.side[vertex]
@@ -157,7 +157,7 @@ def _grow(network: Network, trees: _Trees, vertex: int, back: int) -> tuple[int,
     return -1, back
 
 
-@compiled
+@tiered
 def _augment(network: Network, trees: _Trees, bridge: int) -> int:
     """Saturate the path through `bridge`. Vertices that lose their parent become orphans."""
     residual, sister = network.residual, network.sister
@@ -193,7 +193,7 @@ def _augment(network: Network, trees: _Trees, bridge: int) -> int:
     return n_orphans
 
 
-@compiled
+@tiered
 def _adopt(network: Network, trees: _Trees, n_orphans: int, clock: int, back: int) -> int:
     """Give each orphan the nearest parent that still reaches the terminal, or set it free."""
     done, mask = 0, len(trees.orphans) - 1
@@ -226,14 +226,14 @@ def _adopt(network: Network, trees: _Trees, n_orphans: int, clock: int, back: in
     return back
 
 
-@compiled
+@tiered
 def _can_be_parent(network: Network, side: int, arc: int) -> bool:
     if side == SINK:
         return network.residual[arc] > 0
     return network.residual[network.sister[arc]] > 0
 
 
-@compiled
+@tiered
 def _rooted_depth(trees: _Trees, start: int, clock: int) -> int:
     """A vertex's distance from its terminal. The path is stamped, to cut later walks short."""
     depth, vertex = 0, start

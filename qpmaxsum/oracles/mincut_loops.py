@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qpmaxsum._arrays import Array, BoolArray, FloatArray, IntArray
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import tiered
 from qpmaxsum.maxsum.access import at_node
 from qpmaxsum.maxsum.graphs import Graphs, weight_of
 from qpmaxsum.oracles.maxflow import Network
@@ -35,7 +35,7 @@ class Wiring(NamedTuple):
     arcs: Array
 
 
-@compiled
+@tiered
 def expand_tables(
     tables: FloatArray,
     start: IntArray,
@@ -61,7 +61,7 @@ def expand_tables(
                 out[at] = coupling
 
 
-@compiled
+@tiered
 def link(graphs: Graphs, wiring: Wiring, network: Network, cursor: Array, counting: bool) -> None:
     """Put each arc and its sister at their vertices' cursors, or only count them there."""
     start, count = wiring.vertex_start, 0
@@ -84,7 +84,7 @@ def link(graphs: Graphs, wiring: Wiring, network: Network, cursor: Array, counti
                 count += 1
 
 
-@compiled
+@tiered
 def _link(
     wiring: Wiring, network: Network, cursor: Array, counting: bool, count: int, u: Any, v: Any
 ) -> None:
@@ -96,7 +96,7 @@ def _link(
         network.head[sister], network.sister[sister] = u, arc
 
 
-@compiled
+@tiered
 def _charge_column(network: Network, arcs: Array, first: int, qualities: FloatArray) -> None:
     """Set one node's gains and order. A forbidden label ties the two vertices around it."""
     gains = network.excess[first : first + len(qualities) - 1]
@@ -119,7 +119,7 @@ def _charge_column(network: Network, arcs: Array, first: int, qualities: FloatAr
         gains[len(gains) - 1] = -np.inf
 
 
-@compiled
+@tiered
 def charge(
     graphs: Graphs, wiring: Wiring, unary: FloatArray, terms: FloatArray, network: Network
 ) -> None:
@@ -163,7 +163,7 @@ def charge(
             gains[np.uint32(start[second] + column)] += weight * step
 
 
-@compiled
+@tiered
 def read_labels(wiring: Wiring, above: BoolArray, labels: IntArray) -> None:
     for node in range(len(labels)):
         if wiring.nodes[node]:

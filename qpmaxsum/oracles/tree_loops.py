@@ -1,7 +1,7 @@
 """Compiled loops of the tree oracle."""
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import tiered
 from qpmaxsum._ragged import argmax
 from qpmaxsum.maxsum.access import (
     add_pencil,
@@ -17,7 +17,7 @@ from qpmaxsum.maxsum.mixture import Mixture, mix, mixed_entry
 ROOT, UNSEEN = -1, -2
 
 
-@compiled
+@tiered
 def root_forests(
     graphs: Graphs, incidence: Incidence, order: IntArray, parent_end: IntArray
 ) -> None:
@@ -44,7 +44,7 @@ def root_forests(
                         listed += 1
 
 
-@compiled
+@tiered
 def decode_forests(
     graphs: Graphs,
     mixture: Mixture | None,

@@ -10,6 +10,8 @@ from scipy import sparse
 
 from qpmaxsum._arrays import BoolArray, FloatArray
 from qpmaxsum._portable import portable
+from qpmaxsum.qp.penalty_rows import PenaltyRows
+from qpmaxsum.qp.polyhedron import Polyhedron
 from qpmaxsum.qp.projection import TOLERANCE, meets_constraints, solve_closely
 from qpmaxsum.qp.regularisers import Regulariser, SquaredNorm
 from qpmaxsum.qp.working_set import WorkingSet
@@ -120,15 +122,22 @@ class CvxpyRegulariser(_Solved):
 
 
 class Constrained(_Solved):
-    """Another regulariser, on the convex set that `function`'s constraints on w describe."""
+    """Another regulariser, on the convex set that `function`'s constraints on w describe.
+
+    Linear constraints under ½‖w‖² need no cvxpy solver, unless projecting on them is slow.
+    """
 
     option = "extra_constraints"
+    _polyhedron: Polyhedron | None = None
 
     def __init__(self, base: Regulariser, function: Function, n_weights: int) -> None:
         self.base, self._function = base, function
         self.is_strictly_convex, self.favours_zeros = base.is_strictly_convex, base.favours_zeros
         self.is_least_at_zero = base.is_least_at_zero
-        self._own(cp.Variable(n_weights))
+        w = cp.Variable(n_weights)
+        constraints = list(self._own(w).values())
+        if base.is_plain_norm:
+            self._polyhedron = Polyhedron.of(constraints, w)
 
     def __getstate__(self) -> dict[str, Any]:
         return portable(vars(self)) | {"_function": _dropped}
@@ -150,6 +159,26 @@ class Constrained(_Solved):
     @property
     def unconstrained(self) -> Regulariser:
         return self.base
+
+    @property
+    def penalty_rows(self) -> PenaltyRows | None:
+        return self._polyhedron and self._polyhedron.rows
+
+    def extra_duals(self, multipliers: FloatArray) -> tuple[Any, ...]:
+        assert self._polyhedron is not None
+        return self._polyhedron.by_constraint(multipliers)
+
+    def tidy(self, weights: FloatArray) -> FloatArray:
+        nearest = self._polyhedron and self._polyhedron.project(weights)
+        return nearest.weights if nearest and nearest.is_reached else weights
+
+    def lower_bound(self, point: WorkingSet, deadline: float) -> float:
+        """Multipliers μ of linear constraints G w ≥ h add ⟨h, μ⟩ to ⟨b, α⟩, and Gᵀμ to Σ α z."""
+        if self._polyhedron is not None:
+            nearest = self._polyhedron.project(point.combination, point.extra_duals)
+            if nearest.is_reached or point.extra_duals:
+                return point.gain + nearest.gain - self.value(nearest.weights)
+        return super().lower_bound(point, deadline)
 
     def stray(self, point: WorkingSet) -> FloatArray:
         return self.base.stray(point)

@@ -61,6 +61,7 @@ def cutting_plane(
     elif not (isinstance(start, Round) and start.problem is problem):
         weights = start.weights if isinstance(start, Round) else start
         start = warm_start(problem, problem.checked(weights), deadline=deadline)
+    solver.start_from(start.weights)
     return _rounds(problem, solver, Certificate(start, tol, max_iter, deadline))
 
 

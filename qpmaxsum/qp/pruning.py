@@ -21,7 +21,7 @@ class Pruner:
         self._patience = max(family.patience for family in problem.soft)
         self._last: tuple[IntArray, IntArray] | None = None
 
-    def update(self, working_set: WorkingSet, added: Rows, patience: int) -> WorkingSet:
+    def update(self, working_set: WorkingSet, added: Rows, patience: float) -> WorkingSet:
         rows, patience = working_set.rows, max(patience, self._patience)
         if rows.entry_counts.sum() + added.entry_counts.sum() > MAX_ENTRIES:
             working_set = _merged(working_set)
@@ -31,9 +31,7 @@ class Pruner:
         idle = working_set.multipliers <= _IDLE_SHARE * budgets[rows.example]
         idle_rounds = idle * (1 + self._idle_rounds_before(working_set))
         self._last = working_set.keys, idle_rounds
-        # Without a strictly convex objective, dropping idle rows can cycle.
-        may_cycle = not objective.regulariser.is_strictly_convex
-        kept = (idle_rounds <= patience) | (rows.example == HARD) | may_cycle
+        kept = (idle_rounds <= patience) | (rows.example == HARD)
         kept[working_set.row_start[:-1]] = True
         updated = working_set.updated(kept, added)
         if working_set.multipliers[~kept].any():

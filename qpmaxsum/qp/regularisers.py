@@ -7,9 +7,11 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._ragged import Ragged
+from qpmaxsum.qp.penalty_rows import PenaltyRows
 from qpmaxsum.qp.row_loops import RowData
 
 if TYPE_CHECKING:
@@ -69,6 +71,15 @@ class Regulariser(ABC):
     def unconstrained(self) -> "Regulariser":
         """The same function without a user's `extra_constraints`."""
         return self
+
+    @property
+    def penalty_rows(self) -> PenaltyRows | None:
+        """R(w) as rows, beyond ½‖w‖² if it is strictly convex. None if it has no such form."""
+        return PenaltyRows.none() if self.is_plain_norm else None
+
+    def extra_duals(self, multipliers: FloatArray) -> tuple[Any, ...]:
+        """The multipliers of `penalty_rows`, as those of a user's constraints."""
+        return ()
 
     def scores(self, weights: FloatArray) -> FloatArray:
         """The vector whose plain product with z is ⟨w, z⟩. Without a kernel, that is w."""
@@ -141,6 +152,11 @@ class OneNorm(Regulariser):
 
     def value(self, weights: FloatArray) -> float:
         return float(self.prices @ np.abs(weights))
+
+    @property
+    def penalty_rows(self) -> PenaltyRows:
+        units = sparse.eye_array(len(self.prices), format="csr")
+        return PenaltyRows.of(units, 0.0, -self.prices, self.prices)
 
     def to_cvxpy(self, w: Any) -> tuple[Any, dict[str, Any]]:
         import cvxpy as cp

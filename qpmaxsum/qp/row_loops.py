@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import tiered
 from qpmaxsum._ragged import Ragged, add_row, dot_row
 
 
@@ -33,7 +33,7 @@ class RowData(NamedTuple):
     is_pending: BoolArray
 
 
-@compiled
+@tiered
 def dot_block(rows: RowData, first: int, weights: FloatArray, out: FloatArray) -> None:
     """out[i] = ⟨w, z⟩ for row first + i. The rows are one example's, so they share qualities."""
     factored = rows.factored
@@ -53,31 +53,34 @@ def dot_block(rows: RowData, first: int, weights: FloatArray, out: FloatArray) -
         rows.pending[column], rows.is_pending[column] = 0.0, False
 
 
-@compiled
-def add_block(rows: RowData, first: int, factors: FloatArray, weights: FloatArray) -> None:
-    """w += Σ_i factors[i] z for row first + i. The rows are one example's."""
+@tiered
+def add_block(
+    rows: RowData, first: int, factors: FloatArray, weights: FloatArray, scale: FloatArray | None
+) -> None:
+    """w += scale · Σ_i factors[i] z for row first + i. The rows are one example's."""
     factored = rows.factored
     for index in range(len(factors)):
         if factors[index] != 0:
-            add_row(rows.direct, first + index, factors[index], weights)
+            add_row(rows.direct, first + index, factors[index], weights, scale)
             for at in range(factored.start[first + index], factored.start[first + index + 1]):
                 rows.pending[factored.column[at]] += factors[index] * factored.value[at]
     for column in factored.column[factored.start[first] : factored.start[first + len(factors)]]:
         if rows.pending[column] != 0:
             source, output = divmod(column, np.uint32(rows.outputs))
-            source += rows.feature_start[rows.example[first]]
-            vector = weights[output * rows.n_features :]
-            add_row(rows.updates, source - rows.first_update, rows.pending[column], vector)
+            source += rows.feature_start[rows.example[first]] - rows.first_update
+            at = output * rows.n_features
+            own = None if scale is None else scale[at:]
+            add_row(rows.updates, source, rows.pending[column], weights[at:], own)
             rows.pending[column] = 0.0
 
 
-@compiled
+@tiered
 def dot_blocks(rows: RowData, start: IntArray, weights: FloatArray, out: FloatArray) -> None:
     for block in range(len(start) - 1):
         dot_block(rows, start[block], weights, out[start[block] : start[block + 1]])
 
 
-@compiled
+@tiered
 def add_blocks(rows: RowData, start: IntArray, factors: FloatArray, weights: FloatArray) -> None:
     for block in range(len(start) - 1):
-        add_block(rows, start[block], factors[start[block] : start[block + 1]], weights)
+        add_block(rows, start[block], factors[start[block] : start[block + 1]], weights, None)

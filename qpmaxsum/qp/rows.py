@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from qpmaxsum._arrays import Array, BoolArray, FloatArray, IntArray, offsets
-from qpmaxsum._compiled import compiled
+from qpmaxsum._compiled import tiered
 from qpmaxsum._ragged import Ragged
 
 HARD = -1
@@ -166,7 +166,7 @@ def _interleave(
     return out.to_csr(max(top.shape[1], bottom.shape[1]))
 
 
-@compiled
+@tiered
 def _copy_rows(top: Ragged, bottom: Ragged, chosen: IntArray, out: Ragged) -> None:
     n_top = len(top.start) - 1
     for row in range(len(chosen)):

@@ -56,8 +56,8 @@ class RowSpace:
     def _compact_features(self) -> Ragged:
         """In single precision if that loses nothing. Factored rows wait mostly on memory."""
         features = self._ragged_features
-        with np.errstate(over="ignore"):
-            single = features.value.astype(np.float32)
+        # `moments` squares them.
+        single = features.value.clip(-1e18, 1e18).astype(np.float32)
         return features._replace(value=single) if (single == features.value).all() else features
 
     def row_data(self, rows: Rows) -> RowData:
@@ -94,6 +94,18 @@ class RowSpace:
         add_blocks(self.row_data(rows), _runs(rows.example), _writable(factors), total)
         return total
 
+    def moments(self, rows: Rows, factors: FloatArray) -> FloatArray:
+        """About Σ_i factors[i] z_ik² for each weight k: terms of one entry are squared apart."""
+        data = self.row_data(rows)
+        direct = _squared(data.direct)
+        if rows.factored.nnz == 0:
+            return factors @ direct.to_csr(self.n_weights)
+        factored, features = _squared(data.factored), _squared(data.features)
+        squares = data._replace(direct=direct, factored=factored, updates=features)
+        total = np.zeros(self.n_weights)
+        add_blocks(squares, _runs(rows.example), factors, total)
+        return total
+
     def written_out(self, rows: Rows) -> sparse.csr_array:
         """The z as the rows of one matrix."""
         if rows.factored.nnz == 0:
@@ -107,9 +119,13 @@ class RowSpace:
         return rows.direct + multiplied.to_csr(self.n_weights)
 
 
+def _squared(matrix: Ragged) -> Ragged:
+    return matrix._replace(value=np.square(matrix.value))
+
+
 def _runs(values: IntArray) -> IntArray:
     """Offsets of the runs of equal values."""
-    return np.concatenate([[0], np.flatnonzero(np.diff(values)) + 1, [len(values)]])
+    return np.concatenate([[0], np.flatnonzero(values[1:] != values[:-1]) + 1, [len(values)]])
 
 
 def _writable(vector: FloatArray) -> FloatArray:

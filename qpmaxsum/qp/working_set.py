@@ -195,7 +195,7 @@ class WorkingSet:
     @cached_property
     def row_start(self) -> IntArray:
         """Offsets of the examples' rows. The first is the number of hard rows."""
-        return np.searchsorted(self.rows.example, np.arange(len(self.objective.C) + 1))
+        return np.cumsum(np.bincount(self.rows.example + 1, minlength=len(self.objective.C) + 1))
 
     @cached_property
     def hard_rows(self) -> Rows:

@@ -4,6 +4,7 @@ from functools import cache
 
 import highspy
 
+from qpmaxsum._compiled import stop_interpreting
 from qpmaxsum.learners.catalogue import LEARNERS
 from qpmaxsum.model.samples import Sample
 from qpmaxsum.oracles.solve import solve
@@ -15,6 +16,7 @@ from qpmaxsum.study.trials.base import Fit
 @cache
 def load_loops() -> None:
     """Solve one tiny problem with each compiled method."""
+    stop_interpreting()
     for name, oracles in {
         "tree": ("tree", "exhaustive"),
         "supermodular_grid": ("mincut",),

@@ -13,7 +13,7 @@ import qpmaxsum as qm
 from qpmaxsum.learners.likelihood import SmoothObjective
 from qpmaxsum.oracles.sum_product import SumProduct
 from tests.problems import random_edges
-from tests.reference_qp import all_rows, flat_weights, tiny_data
+from tests.reference_qp import all_rows, assert_brackets, flat_weights, tiny_data
 
 LOSSES = {
     "log": lambda leads, b: logsumexp(-leads),
@@ -118,3 +118,29 @@ def test_refusals():
         qm.MaxSumCRF().fit([qm.Sample.grid(np.eye(40))], [np.eye(40)])
     with pytest.raises(ValueError, match="use loss='softmax_margin'"):
         qm.MaxSumCRF(cost=1 - np.eye(3)).fit(*tiny_data(0))
+
+
+@pytest.mark.parametrize("pairwise", ["full", "symmetric"])
+@pytest.mark.parametrize("loss", ["log", "softmax_margin"])
+def test_l1_brackets_the_conic_model_and_has_its_zeros(loss, pairwise):
+    X, y = mixed_data()
+    crf = qm.MaxSumCRF(loss=loss, penalty="l1", pairwise=pairwise).fit(X, y)
+    w, rows = flat_weights(crf), all_rows(X, y, 3)
+    attained = np.abs(w).sum() + sum(LOSSES[loss](z @ w, b) for z, b in rows)
+    assert crf.objective_ == pytest.approx(attained, rel=1e-12)
+    assert_brackets(crf, qm.formulations.log_loss(crf, X, y).solve().value)
+    assert 0 < np.count_nonzero(w) < len(w) / 2
+
+
+def test_the_joint_loss_has_no_penalty_to_choose():
+    with pytest.raises(ValueError, match="leave out penalty='l1'"):
+        qm.MaxSumCRF(loss="joint", penalty="l1").fit(*tiny_data(0, "chain"))
+
+
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_features_of_very_different_sizes_take_few_more_rounds(penalty):
+    X, y = tiny_data(0, "chain", n_features=6, sizes=[4] * 30)
+    uneven = [qm.Sample(x.features * 10.0 ** np.arange(-1, 5), x.edges) for x in X]
+    plain, scaled = (qm.MaxSumCRF(penalty=penalty).fit(each, y) for each in (X, uneven))
+    assert scaled.status_ == "optimal"
+    assert scaled.n_iter_ < 6 * plain.n_iter_

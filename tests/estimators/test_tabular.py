@@ -49,10 +49,11 @@ def test_a_class_weight_counts_like_repeated_examples():
     assert weighted.objective_ == pytest.approx(repeated.objective_, rel=1e-5)
 
 
-def test_auto_leaves_the_native_master_on_unscaled_features():
+def test_the_native_master_copes_with_unscaled_features():
     X, y = load_breast_cancer(return_X_y=True)
-    raw, scaled = (qm.MulticlassSVM(0.1).fit(x, y) for x in (X, (X - X.mean(0)) / X.std(0)))
-    assert (raw.solver_, scaled.solver_) == ("CLARABEL", "native")
+    native, exact = (qm.MulticlassSVM(0.1, solver=s).fit(X, y) for s in ("native", "CLARABEL"))
+    assert native.status_ == "optimal"
+    assert max(native.lower_bound_, exact.lower_bound_) <= min(native.objective_, exact.objective_)
 
 
 def label_sets(n_samples=8):

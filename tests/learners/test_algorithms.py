@@ -164,7 +164,7 @@ def test_each_keeps_true_bounds_at_a_limit(algorithm):
         ({"algorithm": "frank_wolfe", "constraint": "supermodular"}, "use 'cutting_plane' or"),
         ({"algorithm": "subgradient", "solver": "OSQP"}, "cannot take a cvxpy solver"),
         ({"algorithm": "compact", "solver": "native"}, "cannot take solver='native'"),
-        ({"penalty": "l1", "solver": "native"}, "use solver='auto'"),
+        ({"regulariser": lambda w: w[0] ** 2, "solver": "native"}, "use solver='auto'"),
         ({"penalty": "l1", "kernel": "gaussian"}, "does not go with"),
         ({"rescaling": "slack", "relaxed": True}, "does not go with"),
         ({"constraint": "strictly_trivial", "cost": 1 - np.eye(3)}, "does not go with cost"),

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 
 import qpmaxsum as qm
 from qpmaxsum import _clock
-from qpmaxsum.learners import extragradient, local_polytope, proximal, smo
+from qpmaxsum.learners import extragradient, local_polytope, mixtures, smo
 from qpmaxsum.learners.likelihood import LOSSES, SmoothObjective
 from qpmaxsum.maxsum import graphs as graphs_module
 from qpmaxsum.maxsum import polytope
@@ -241,7 +241,7 @@ def test_what_needs_every_table_is_refused_before_it_takes_the_memory(options, c
     [
         (graphs_module, "MAX_WRITTEN_OUT", 5 * 9, {"rescaling": "slack"}),
         (dataset, "MAX_UNARY_QUALITIES", 6 * 3, {}),
-        (proximal, "MAX_MIXTURE_ENTRIES", 6 * 3 + 2 * 9, {"algorithm": "frank_wolfe"}),
+        (mixtures, "MAX_MIXTURE_ENTRIES", 6 * 3 + 2 * 9, {"algorithm": "frank_wolfe"}),
         (smo, "MAX_MARGINALS", 6 * 3 + 5 * 9, {"algorithm": "smo"}),
         (local_polytope, "MAX_IN_ONE_SAMPLE", 6 * 3 + 5 * 9, {"algorithm": "smo"}),
         (extragradient, "MAX_MARGINALS", 6 * 3 + 5 * 9, {"algorithm": "extragradient"}),

@@ -65,3 +65,40 @@ def test_numba_still_compiles_without_reference_counts():
     except NumbaError:
         return
     pytest.fail(broke)
+
+
+TINY_FITS = """
+import hashlib
+import numpy as np
+from numba.core import event
+from scipy import sparse
+import qpmaxsum as qm
+from qpmaxsum import _compiled
+
+_compiled._Interpreter.seconds_left = {seconds}
+rng = np.random.default_rng(0)
+x, y = rng.normal(size=(4, 4, 20)) * 10.0 ** rng.integers(-1, 2, 20), rng.integers(3, size=(4, 4))
+fits = [
+    (qm.MaxSumSVM(10), map(qm.Sample.chain, x[..., :3]), y),
+    (qm.MaxSumSVM(penalty="l1"), (qm.Sample.chain(sparse.csr_array(own[:, :3])) for own in x), y),
+    (qm.MaxSumSVM(constraint="supermodular"), [qm.Sample.grid(x[..., :3])], [y]),
+    (qm.MaxSumSVM(), map(qm.Sample.chain, x.astype(np.float32)), y),
+]
+with event.install_recorder("numba:compile") as compiles:
+    for svm, X, labels in fits:
+        svm.set_params(solver="native", tol=1e-2).fit(list(X), labels)
+        print(hashlib.sha256(svm.unary_coef_.tobytes()).hexdigest(), svm.lower_bound_.hex())
+print(*{{each.data["dispatcher"].__name__ for _, each in compiles.buffer}})
+"""
+
+
+@pytest.mark.skipif("NUMBA_DISABLE_JIT" in os.environ, reason="nothing is compiled")
+def test_tiny_fits_wait_for_no_compiler_and_give_the_same_bits(tmp_path):
+    def run(seconds, **environment):
+        command = [sys.executable, "-c", TINY_FITS.format(seconds=seconds)]
+        output = subprocess.check_output(command, env=os.environ | environment, text=True)
+        return output.split("\n")[:-1]
+
+    *interpreted, loops = run(1000, NUMBA_CACHE_DIR=str(tmp_path))
+    assert loops == "_long_dot"
+    assert interpreted == run(0)[:-1]

@@ -74,7 +74,7 @@ def test_weights_far_outside_a_cone_are_projected():
 @pytest.mark.parametrize(
     ("extra", "solver", "message"),
     [
-        (signs, "native", "need a cvxpy solver"),
+        (cones, "native", "need a cvxpy solver"),
         (cones, "OSQP", "OSQP cannot take this model"),
         (lambda w: [cp.norm(w.unary) >= 1], "auto", "constraint 0 is not convex"),
         (lambda w: [w.intercept == cp.Variable(3, integer=True)], "auto", "not convex"),

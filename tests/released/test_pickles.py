@@ -112,6 +112,9 @@ def test_the_dual_tables_are_those_of_a_new_fit(name):
     assert old.objective_ == pytest.approx(new.objective_, rel=2e-6)
     if old.kernel is None and name != "l1":
         tables = qm.duals.weights(old), qm.duals.weights(new)
+        if name == "supermodular":
+            # Its dual is degenerate, so the families' shares of a weight are not unique.
+            tables = [table.iloc[:, :3] for table in tables]
         pd.testing.assert_frame_equal(*tables, atol=5e-3)
 
 

@@ -12,7 +12,9 @@ from qpmaxsum._arrays import FloatArray, IntArray, segment_sums
 from qpmaxsum._clock import now
 from qpmaxsum._compiled import compiled
 from qpmaxsum._ragged import Ragged, add_row, dot_row
-from qpmaxsum.qp.masters.base import DualAscent, Solved
+from qpmaxsum.qp.masters.base import Master, Solved
+from qpmaxsum.qp.masters.native import needs_cvxpy
+from qpmaxsum.qp.objective import Objective
 from qpmaxsum.qp.working_set import WorkingSet
 
 _WORK_PER_CHECK, _LEAST_PASSES_PER_CHECK = 1e5, 10
@@ -20,10 +22,10 @@ _CHECKS_PER_ROUND, _MOST_CHECKS = 4, 512
 _ROUNDS_TO_STRUGGLE = 40
 
 
-class AugmentedLagrangianMaster(DualAscent):
+class AugmentedLagrangianMaster(Master):
     """Takes only rows that are written out in full, and no hard ones."""
 
-    patience = 3
+    name, patience = "native", 3
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
@@ -32,6 +34,9 @@ class AugmentedLagrangianMaster(DualAscent):
     @property
     def is_struggling(self) -> bool:
         return self._rounds >= _ROUNDS_TO_STRUGGLE
+
+    def objection(self, objective: Objective) -> str | None:
+        return None if objective.regulariser.is_plain_norm else needs_cvxpy(objective)
 
     def solve(self, working_set: WorkingSet, accuracy: float, deadline: float) -> Solved:
         rows, start, objective = working_set.rows, working_set.row_start, working_set.objective
@@ -102,6 +107,6 @@ def _sweep(
             if step != 0:
                 alpha[row] += step
                 excess[j] += step
-                add_row(z, row, step, weights)
+                add_row(z, row, step, weights, None)
         for j in range(len(levels)):
             levels[j] += rise[j] * excess[j]

@@ -26,25 +26,16 @@ class Master(ABC):
     """
 
     name: str
-    patience: int
+    patience: float
     modelling_seconds = 0.0
 
     @abstractmethod
     def objection(self, objective: Objective) -> str | None:
         """Why it cannot minimise this objective, and what to use instead. None if it can."""
 
+    def start_from(self, weights: FloatArray) -> None:  # noqa: B027
+        """Take note of the run's first weights, if they are of use."""
+
     @abstractmethod
     def solve(self, working_set: WorkingSet, accuracy: float, deadline: float) -> Solved:
         """Aim at a duality gap of `accuracy`. The driver trusts neither part of the answer."""
-
-
-class DualAscent(Master, ABC):
-    """A master that moves the multipliers, and takes w = Σ α z."""
-
-    name = "native"
-
-    def objection(self, objective: Objective) -> str | None:
-        if objective.regulariser.is_plain_norm:
-            return None
-        option = objective.regulariser.option
-        return f"{option} would need a cvxpy solver, not solver='native': use solver='auto'"

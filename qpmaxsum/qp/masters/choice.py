@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from qpmaxsum._arrays import FloatArray
 from qpmaxsum._checks import generator
 from qpmaxsum.qp.masters.augmented_lagrangian import AugmentedLagrangianMaster
-from qpmaxsum.qp.masters.base import DualAscent, Master, Solved
+from qpmaxsum.qp.masters.base import Master, Solved
 from qpmaxsum.qp.masters.native import NativeMaster
+from qpmaxsum.qp.objective import Objective
 from qpmaxsum.qp.problem import LearningProblem
 from qpmaxsum.qp.working_set import WorkingSet
 
@@ -53,25 +55,33 @@ def _automatic(problem: LearningProblem, options: Mapping[str, Any] | None, nati
         return native
     if options or native.objection(problem.objective):
         return _explicit(regulariser.default_solver, options)
+    is_costly = any(family.is_costly for family in problem.soft)
     if isinstance(native, AugmentedLagrangianMaster):
         is_bearable = problem.n_weights <= _BEARABLE_WEIGHTS_WITH_MANY_ROWS
-    elif work <= _QUICK_WORK and any(family.is_costly for family in problem.soft):
-        return _explicit("CLARABEL", None)
+    elif work <= _QUICK_WORK and (is_costly or not regulariser.is_plain_norm):
+        return _explicit(regulariser.default_solver, None)
     else:
         is_bearable = problem.n_examples <= _BEARABLE_EXAMPLES and work <= _BEARABLE_WORK
-    return NativeThenClarabel(native) if is_bearable else native
+    return NativeFirst(native, regulariser.default_solver) if is_bearable else native
 
 
-class NativeThenClarabel(DualAscent):
+class NativeFirst(Master):
     """Coordinate ascent, unless the QP turns out too ill-conditioned for it."""
 
-    def __init__(self, native: NativeMaster | AugmentedLagrangianMaster) -> None:
-        self._native, self.patience = native, native.patience
+    def __init__(self, native: NativeMaster | AugmentedLagrangianMaster, solver: str) -> None:
+        self._native, self._solver = native, solver
+        self.name, self.patience = native.name, native.patience
         self._current: Master = native
+
+    def objection(self, objective: Objective) -> str | None:
+        return self._native.objection(objective)
+
+    def start_from(self, weights: FloatArray) -> None:
+        self._native.start_from(weights)
 
     def solve(self, working_set: WorkingSet, accuracy: float, deadline: float) -> Solved:
         if self._current is self._native and self._native.is_struggling:
-            self._current = _explicit("CLARABEL", None)
+            self._current = _explicit(self._solver, None)
         self.name = self._current.name
         solved = self._current.solve(working_set, accuracy, deadline)
         self.patience = self._current.patience

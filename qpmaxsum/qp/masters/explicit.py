@@ -80,7 +80,7 @@ class Tightening:
 class ModelMaster(Master):
     """Checks ever more accurate points of the working set's QP, until one is accurate enough."""
 
-    patience, scales_always, solver_seconds = 10, False, 0.0
+    patience, scales_always, solver_seconds = 10.0, False, 0.0
 
     def objection(self, objective: Objective) -> str | None:
         if objective.regulariser.has_explicit_weights:
@@ -89,6 +89,9 @@ class ModelMaster(Master):
 
     def solve(self, working_set: WorkingSet, accuracy: float, deadline: float) -> Solved:
         check_deadline(deadline)
+        if not working_set.objective.regulariser.is_strictly_convex:
+            # Dropping idle rows could then cycle.
+            self.patience = np.inf
         started = now() - self.solver_seconds
         scaled, units = working_set.in_solver_units(self.scales_always)
         solved = None
