@@ -12,6 +12,13 @@ HOMES = {
     "letters": "sequences",
     "letters_nine_folds": "sequences",
     "letters_all_folds": "sequences",
+    "large_c": "conditioning",
+    "unscaled": "conditioning",
+    "l1": "conditioning",
+    "signs": "conditioning",
+    "crf_conditioning": "conditioning",
+    "conll2000": "conditioning",
+    "many_samples": "conditioning",
     "camvid_against_cuts": "images",
     "camvid_threads": "images",
     "paper_size": "images",
@@ -45,7 +52,15 @@ HOMES = {
     "camvid_eleven_labels": "commands",
     "large_photos": "commands",
 }
-WITHOUT_DATA = {"cycles", "wide_multilabel", "mincut", "first_run", "verdicts", "stereo"}
+WITHOUT_DATA = {
+    "cycles",
+    "wide_multilabel",
+    "mincut",
+    "first_run",
+    "verdicts",
+    "stereo",
+    "many_samples",
+}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 

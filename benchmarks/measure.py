@@ -8,6 +8,11 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
+from qpmaxsum._compiled import stop_interpreting
+
+# A warm-up on a tiny case must compile the loops.
+stop_interpreting()
+
 
 @dataclass(frozen=True)
 class Timing:

@@ -15,7 +15,7 @@ def letters() -> None:
     report_bracket(svm, 246.174, 3)
     report(f"{svm.score(*data.letters(OTHER_FOLDS)):.1%} right on the other folds")
     ratio = ours.median / peer.median
-    report(f"{ours}; CRFsuite {peer}; ratio {ratio:.2f}, target 0.33", ratio <= 0.33)
+    report(f"{ours}; CRFsuite {peer}; ratio {ratio:.2f}, target 0.25", ratio <= 0.25)
     other = data.letters({4})
     ours, peer = timed(lambda: svm.fit(*other), crfsuite.letters_training(other), repeats=3)
     report(f"fold 4: {svm.status_}, {ours}; ratio {ours.median / peer.median:.2f}")

@@ -27,7 +27,7 @@ _WITH_MASTER = {
     "regulariser": {"regulariser": PENALTIES, "fit_intercept": False},
     "excluding_zero": {"extra_constraints": Ceiling},
 }
-_NOT_NATIVE = ("l1", "compact", "regulariser", "excluding_zero")
+_NOT_NATIVE = ("compact", "regulariser")
 _SOLVERS = ["auto", *MASTERS, "HIGHS-WARM", "OSQP-WARM"]
 # Each learner's class and options. They take turns.
 LEARNERS: list[tuple[str, str, dict[str, Any]]] = [
@@ -53,6 +53,7 @@ LEARNERS: list[tuple[str, str, dict[str, Any]]] = [
         ("multi-class", "MulticlassSVM", {}),
         ("multi-label", "MultilabelSVM", {}),
         *((f"CRF, {loss}", "MaxSumCRF", {"loss": loss}) for loss in ("log", "softmax_margin")),
+        ("CRF, l1", "MaxSumCRF", {"loss": "log", "penalty": "l1"}),
         ("perceptron", "MaxSumPerceptron", {}),
         ("online", "MaxSumOnline", {}),
     ],
