@@ -34,7 +34,11 @@ class Stabilisation:
     @property
     def accuracy(self) -> float:
         """The duality gap that the master may leave. It is tightened while no row is added."""
-        return _MASTERS_SHARE_OF_GAP * self._bounds.gap / 4**self._idle_rounds
+        bounds, gap = self._bounds, self._bounds.gap
+        if self._idle_rounds:
+            # What a loose oracle adds to the gap is not the master's to close.
+            gap = min(gap, max(bounds.estimate - bounds.lower_bound, bounds.allowed_gap))
+        return _MASTERS_SHARE_OF_GAP * gap / 4**self._idle_rounds
 
     @property
     def budget(self) -> Budget:

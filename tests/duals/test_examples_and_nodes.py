@@ -47,8 +47,9 @@ def test_a_lone_example_takes_all_the_weights_with_it():
 
 def test_influence_under_a_linear_kernel_is_that_of_the_features():
     X, y = tiny_data(1, graph="chain", sizes=(3, 4, 3, 2, 4, 4))
+    options = {"solver": "native", "tol": 1e-8}
     plain, implicit = (
-        duals.influence(qm.MaxSumSVM(0.1, kernel=kernel, solver="native").fit(X, y)).sort_index()
+        duals.influence(qm.MaxSumSVM(0.1, kernel=kernel, **options).fit(X, y)).sort_index()
         for kernel in (None, "linear")
     )
     for column in "influence", "drop", "contribution":

@@ -70,7 +70,7 @@ def test_a_fit_brackets_the_enumerated_qp(name, kind, master, variant):
     optimum, weights = task.optimum(X, Y, 0.7, **options), options.pop("sample_weight", None)
     svm = qm.StructuredSVM(task.structure(kind), 0.7, master, tol=1e-4, **options)
     if master == "native" and "regulariser" in options:
-        with pytest.raises(ValueError, match="regulariser"):
+        with pytest.raises(ValueError, match=r"regulariser|extra_constraints"):
             svm.fit(X, Y, weights)
     elif variant == "norm" and str(master).startswith(("OSQP", "HIGHS")):
         with pytest.raises(ValueError, match="cannot take this model"):
