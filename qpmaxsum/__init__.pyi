@@ -5,12 +5,14 @@ from . import datasets as datasets
 from . import duals as duals
 from . import formulations as formulations
 from . import io as io
+from . import metrics as metrics
 from . import plot as plot
 from . import study as study
 from ._bounded import Bounded as Bounded
 from .estimators.crf import MaxSumCRF as MaxSumCRF
 from .estimators.multiclass import MulticlassSVM as MulticlassSVM
 from .estimators.multilabel import MultilabelSVM as MultilabelSVM
+from .estimators.node_transformer import NodeTransformer as NodeTransformer
 from .estimators.online import MaxSumOnline as MaxSumOnline
 from .estimators.perceptron import Consistency as Consistency
 from .estimators.perceptron import MaxSumPerceptron as MaxSumPerceptron

@@ -37,7 +37,9 @@ def read(
     settled, n_edge_features, classes = _with(svm), None, None
     if isinstance(svm, MaxSumModel):
         # These options are sized by the label set, of which one partition may see only a part.
-        plain = calls.ship(client, _with(svm, cost=None, class_weight=None, tied_unary=None))
+        plain = calls.ship(
+            client, _with(svm, cost=None, class_weight=None, tied_unary=None, forbidden=None)
+        )
         asked = calls.submit_each(client, _survey, parts, firsts, weights, svm=plain)
         surveys = calls.gather(client, asked)
         n_edge_features = _agreed([each.sizes for each in surveys], firsts).get("edge features")
@@ -71,6 +73,8 @@ def _check_options(svm: Any) -> None:
         reason = "a kernel needs all pairs of training nodes: use explicit features"
     elif getattr(svm, "constraint", None) == "strictly_trivial":
         reason = "constraint='strictly_trivial' has weights for each sample: use 'supermodular'"
+    elif isinstance(labels := getattr(svm, "labels", None), str) and labels == "auto":
+        reason = "labels='auto' needs all of y: pass the classes_ of a fit on a part of the data"
     elif isinstance(edges, str) and edges == "tree":
         reason = "edges='tree' needs all of y: pass the edges_ of a fit on a part of the data"
     else:
@@ -122,6 +126,10 @@ def _agreed_labels(svm: Any, surveys: list[_Survey]) -> tuple[Array, dict[Any, f
 def _survey(part: tuple[Any, Any], first: int, weights: FloatArray, svm: Any) -> _Survey:
     with calls.counting_from(first):
         training = svm._read(*part, None)
+    if training.has_sets:
+        raise ValueError(
+            "unlabelled nodes and hidden states cannot run on a cluster: fit in one process"
+        )
     data, inputs = training.data, training.layout.inputs
     names = inputs.feature_names_in, inputs.edge_feature_names_in
     columns, edge_columns = (None if own is None else list(own) for own in names)
@@ -130,6 +138,7 @@ def _survey(part: tuple[Any, Any], first: int, weights: FloatArray, svm: Any) ->
         "as its columns": columns,
         "as its edges' columns": edge_columns,
         "labels": data.nodes_per_row,
+        "label features": training.layout.model.n_shared,
         "edge features": data.n_edge_features if len(data.edges) else None,
     }
     # Only "balanced" weighs the labels. A multi-label SVM asks whether one occurs at all.

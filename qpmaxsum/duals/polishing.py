@@ -16,7 +16,7 @@ from qpmaxsum.qp.errors import SolverFailure
 from qpmaxsum.qp.masters.explicit import SolverMaster
 from qpmaxsum.qp.masters.native import NativeMaster
 from qpmaxsum.qp.problem import LearningProblem
-from qpmaxsum.qp.rounds import HISTORY, Round, relative_gap
+from qpmaxsum.qp.rounds import HISTORY, Round, joined, relative_gap
 from qpmaxsum.qp.start import warm_start
 from qpmaxsum.qp.working_set import WorkingSet
 
@@ -26,7 +26,6 @@ _AIM, _READABLE = 1e-8, 1e-6
 _ROOM = 1e-4
 _MOST_ROUNDS = 20_000
 _LEAST_SECONDS, _TIMES_THE_FIT = 60.0, 30
-_NUMBER, _SECONDS, _CALLS = map(HISTORY.index, ("round", "seconds", "oracle_calls"))
 
 
 class _Outcome(NamedTuple):
@@ -93,7 +92,7 @@ def _outcome(fit: Fit, first: Round, time_limit: float | None) -> tuple[Round, s
     if known and not (known.trouble and time_limit is not None):
         return last, known.trouble
     if time_limit is None:
-        seconds = first.log[-1][_SECONDS] if first.log else 0.0
+        seconds = first.log[-1][HISTORY.index("seconds")] if first.log else 0.0
         time_limit = max(_LEAST_SECONDS, _TIMES_THE_FIT * seconds)
     deadline, trouble = deadline_after(time_limit), ""
     if not _is_readable(last):
@@ -138,15 +137,10 @@ def _continued(problem: LearningProblem | None, first: Round, deadline: float) -
         trouble += ". Pass a larger time_limit to polish" * (last.status == "time_limit")
     # The bounds only narrow, so what met the user's tol still does.
     status = "optimal" if first.status == "optimal" or not trouble else last.status
-    log = _joined(first.log, last.log)
+    status = "converged" if first.status == "converged" else status
+    log = joined(first.log, last.log)
     whole = replace(last, number=len(log), status=status, _log=log, _solved=None)
     return replace(whole, problem=first.problem), trouble
-
-
-def _joined(first: list[tuple], second: list[tuple]) -> list[tuple]:
-    """One history, in which the running totals go on."""
-    totals = {at: first[-1][at] for at in (_NUMBER, _SECONDS, _CALLS)} if first else {}
-    return first + [tuple(v + totals.get(at, 0) for at, v in enumerate(row)) for row in second]
 
 
 def _with_round(svm: Any, last: Round) -> Any:

@@ -18,8 +18,8 @@ def weights(svm: Any) -> pd.DataFrame:
 
     | column | meaning |
     |---|---|
-    | part | "unary", "intercept" or "pairwise" |
-    | feature | the node feature, or the table's number |
+    | part | "unary", "intercept", "pairwise", or "shared" for a label feature |
+    | feature | the feature's name or number, or the table's number |
     | node | only in a `MultilabelSVM`: whose state a unary weight scores |
     | label | the label, or a table's pair of labels |
     | margins | Σ α z over the examples' rows |
@@ -68,8 +68,7 @@ def weights(svm: Any) -> pd.DataFrame:
 
 def _places(layout: GraphLayout) -> pd.DataFrame:
     model, classes, inputs = layout.model, layout.classes.tolist(), layout.inputs
-    # Samples' features go by number even if they came in data frames.
-    is_named = inputs.feature_names_in is not None and layout.is_tabular
+    is_named = inputs.feature_names_in is not None
     names: Any = inputs.feature_names_in if is_named else range(inputs.n_features_in or 0)
     features = [("unary", name) for name in names] + [("intercept", "")] * bool(
         inputs.has_intercept
@@ -86,5 +85,6 @@ def _places(layout: GraphLayout) -> pd.DataFrame:
         for first in classes
         for second in classes
     ]
+    places += [("shared", feature, "", "") for feature in range(model.n_shared)]
     table = Table(places, columns=["part", "feature", "node", "label"], dtype=object)
     return table if model.nodes_per_row > 1 else table.drop(columns="node")

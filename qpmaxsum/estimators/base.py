@@ -16,7 +16,7 @@ from qpmaxsum.estimators.fitted import Recorded
 from qpmaxsum.estimators.fitting import Fitting
 from qpmaxsum.estimators.layouts import GraphLayout, Layout
 from qpmaxsum.estimators.remote import Remote
-from qpmaxsum.estimators.training_set import TrainingSet
+from qpmaxsum.estimators.training_set import TrainingSet, check_convex
 from qpmaxsum.learners.catalogue import LEARNERS, Ability, Learner
 from qpmaxsum.qp.problem import LearningProblem
 from qpmaxsum.qp.rounds import Round
@@ -48,7 +48,7 @@ class BaseSVM(Certified):
         X may be a `cluster.Data`, which holds y too. `sample_weight` scales each example's C.
 
         Warns:
-            ConvergenceWarning: If `status_` is not "optimal".
+            ConvergenceWarning: If `status_` is neither "optimal" nor "converged".
         """
         fitting = Fitting(self, X, y, sample_weight)
         fitting.start()
@@ -70,6 +70,7 @@ class BaseSVM(Certified):
         for_any_master = copy.copy(self)
         for_any_master._prefers_explicit_weights = str(self.solver).lower() == "auto"
         training, problem = for_any_master._pose(X, y, sample_weight)
+        check_convex(training)
         training.prepare()
         self._posed = training.layout
         return problem
@@ -142,12 +143,17 @@ class BaseSVM(Certified):
         learner, weights = self._learner, _checked_weights(sample_weight)
         learner.check(self._needs())
         training = X._read(self, y, weights) if isinstance(X, Remote) else self._read(X, y, weights)
+        if training.has_sets:
+            learner.check({"unlabelled nodes or hidden states": Ability.ANY_FAMILY})
         if learner.has_one_slack:
             training = replace(training, has_one_slack=True)  # type: ignore[type-var]
-        problem = training.problem(self.C, self._threads, **self._objective(training))
+        problem = self._problem_of(training)
         if objection := learner.objection(problem):
             raise ValueError(f"algorithm={learner.name!r} {objection}")
         return training, problem
+
+    def _problem_of(self, training: TrainingSet) -> LearningProblem:
+        return training.problem(self.C, self._threads, **self._objective(training))
 
     def _local_problem(self, X: Any, y: Any) -> LearningProblem:
         """The problem of the compact QPs."""

@@ -62,9 +62,13 @@ class Certified(Estimator):
             message = f"{last.message}. " if last.message else ""
             if status in _UNFINISHED and last.gap > _FAR and (cause := self._cause(last)):
                 message += f"{cause} "
+            # A CRF's lower bound is then 0, which holds for every completion.
+            is_partial = getattr(last.working_set.space.source, "has_sets", False)
+            whose = " for the last completion" * (is_partial and last.lower_bound > 0)
             warnings.warn(
-                f"the fit ended with status {status!r} at a gap of {last.gap:.2g}: the optimum "
-                f"lies between {last.lower_bound:.8g} and {last.objective:.8g}. {message}{advice}",
+                f"the fit ended with status {status!r} at a gap of {last.gap:.2g}: the optimum"
+                f"{whose} lies between {last.lower_bound:.8g} and {last.objective:.8g}. "
+                f"{message}{advice}",
                 ConvergenceWarning,
                 stacklevel=stacklevel + 1,
             )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,18 +13,30 @@ from qpmaxsum._arrays import Array, FloatArray
 from qpmaxsum._checks import check_choice, check_count, check_positive
 from qpmaxsum._clock import deadline_after
 from qpmaxsum.estimators.certified import Certified
+from qpmaxsum.estimators.completion import Completer, first_weights
+from qpmaxsum.estimators.decoding import no_labeling
 from qpmaxsum.estimators.fitted import Fitted
 from qpmaxsum.estimators.graph_training import GraphTrainingSet
 from qpmaxsum.estimators.graphs import GraphClassifier
 from qpmaxsum.estimators.progress import showing
+from qpmaxsum.estimators.training_set import check_convex
 from qpmaxsum.learners.counting import count, with_start_feature
-from qpmaxsum.learners.likelihood import LOSSES, SmoothObjective, minimise, offer_log_optimum
+from qpmaxsum.learners.likelihood import (
+    LOSSES,
+    SmoothObjective,
+    marginals_of,
+    minimise,
+    offer_log_optimum,
+    rough_log_optimum,
+)
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.packing import ColumnNames, as_samples, pack
+from qpmaxsum.model.rules import Rules
 from qpmaxsum.model.samples import Sample
-from qpmaxsum.oracles.sum_product import SumProduct
+from qpmaxsum.oracles.sum_product import NEVER, SumProduct
 from qpmaxsum.qp.certificate import Certificate
 from qpmaxsum.qp.regularisers import OneNorm
+from qpmaxsum.qp.rounds import Round
 
 
 class MaxSumCRF(GraphClassifier, Certified):
@@ -42,11 +55,14 @@ class MaxSumCRF(GraphClassifier, Certified):
         tol: The relative gap to stop at. For "risk", the limit of ½‖gradient‖²/objective.
 
     The other arguments and the attributes are those of `MaxSumSVM`. `predict` gives the most
-    probable labeling.
+    probable labeling, or the labels of the most probable states. With unlabelled nodes or hidden
+    states, the truth's probability is summed over all that agrees with the known labels. That is
+    not convex, so the fit ends "converged" as under "risk", with a lower bound of 0.
     """
 
-    # Pickles of earlier releases lack it.
+    # Pickles of earlier releases lack these.
     penalty = "l2"
+    unlabelled: Any = None
 
     def __init__(
         self,
@@ -57,6 +73,9 @@ class MaxSumCRF(GraphClassifier, Certified):
         pairwise: str | None = "full",
         fit_intercept: bool = True,
         labels: Sequence[Any] | None = None,
+        unlabelled: Any = None,
+        states: int | Sequence[int] | Mapping[Any, int] | None = None,
+        forbidden: str | Sequence[tuple[Any, Any]] | None = None,
         cost: ArrayLike | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
         oracle: str | Callable[[Any], Any] = "auto",
@@ -73,6 +92,9 @@ class MaxSumCRF(GraphClassifier, Certified):
         self.pairwise = pairwise
         self.fit_intercept = fit_intercept
         self.labels = labels
+        self.unlabelled = unlabelled
+        self.states = states
+        self.forbidden = forbidden
         self.cost = cost
         self.class_weight = class_weight
         self.oracle = oracle
@@ -94,9 +116,17 @@ class MaxSumCRF(GraphClassifier, Certified):
             self._fitted = self._counted(training)
             return self
         problem = self._problem(training)
-        objective, start = SmoothObjective(problem, self.loss), None
+        objective = SmoothObjective(
+            problem, self.loss, training.possible if training.has_sets else None
+        )
+        start = None
         if self.warm_start and self._fitted is not None:
             start = training.layout.start_from(self._fitted)
+        if training.has_sets:
+            # It raises if the rules leave some sample's unlabelled nodes no labels.
+            Completer(training).completed(training, np.zeros(problem.n_weights))
+            if start is None:
+                start = first_weights(training, partial(self._rough_fit, deadline), 0)
         first = objective.start_at(np.zeros(problem.n_weights) if start is None else start)
         bounds = Certificate(first, self.tol, self.max_iter, deadline)
         with suppress(KeyboardInterrupt), showing(self.verbose) as show:
@@ -109,14 +139,23 @@ class MaxSumCRF(GraphClassifier, Certified):
         self._warn_unless_done(last, stacklevel=2)
         return self
 
+    def _rough_fit(self, deadline: float, training: GraphTrainingSet) -> Round:
+        return rough_log_optimum(self._problem(training), self.max_iter, deadline).so_far()
+
     def predict_marginals(self, X: Sequence[Sample]) -> list[FloatArray]:
         """p(y_t = k | x) for each sample, in its shape with a last axis over `classes_`."""
         samples = as_samples(X)
         data, weights, parts = self._pack(samples), self._record.weights.current(), []
         for batch in data.batches(self._record.model):
-            oracle = SumProduct(batch.graphs, batch.samples.start)
-            parts.append(oracle.marginals(*batch.qualities(weights)).nodes)
-        by_sample = np.split(np.concatenate(parts), len(self.classes_) * data.node_start[1:-1])
+            oracle = SumProduct(batch.oracle_graphs, batch.samples.start)
+            found = marginals_of(batch, oracle, *batch.qualities(weights))
+            if batch.has_rules and found.log_partitions.min() < NEVER / 2:
+                raise no_labeling(batch.samples.start + int(found.log_partitions.argmin()))
+            parts.append(found.nodes)
+        by_node = np.concatenate(parts).reshape(data.node_start[-1], -1)
+        if (rules := self._record.rules) is not None:
+            by_node = np.add.reduceat(by_node, rules.states.cumsum() - rules.states, axis=1)
+        by_sample = np.split(by_node, data.node_start[1:-1])
         return [own.reshape(*s.shape, -1) for own, s in zip(by_sample, samples, strict=True)]
 
     def _read(self, X: Any, y: Any) -> GraphTrainingSet:
@@ -134,13 +173,22 @@ class MaxSumCRF(GraphClassifier, Certified):
         return self._read_graphs(X, y)
 
     def _local_problem(self, X: Any, y: Any) -> Any:
-        return self._problem(self._read(X, y))
+        check_convex(training := self._read(X, y))
+        return self._problem(training)
 
     def _problem(self, training: GraphTrainingSet) -> Any:
         norm = OneNorm(training.layout.model.l1_prices) if self.penalty == "l1" else None
         return training.problem(self.C, self._threads, regulariser=norm)
 
     def _counted(self, training: GraphTrainingSet) -> Fitted:
+        data = training.data
+        if training.has_sets or any(
+            each is not None for each in (data.label_features, data.allowed, data.forbidden)
+        ):
+            raise ValueError(
+                "loss='joint' counts whole labelings and symbols, so it takes no unlabelled nodes, "
+                "states, rules or label features: use loss='log'"
+            )
         inputs, n_labels = training.layout.inputs, len(training.layout.classes)
         data = replace(training.data, features=training.data.features[:, : inputs.n_features_in])
         data = replace(data, features=with_start_feature(data))
@@ -164,4 +212,8 @@ class MaxSumCRF(GraphClassifier, Certified):
             return super()._pack(samples)
         names = ColumnNames.of_model(fitted)
         data = pack(samples, intercept=False, widths=(fitted.n_features_in, 1), names=names)
-        return replace(data, features=with_start_feature(data))
+        return replace(
+            Rules.of(fitted.classes).imposed(data),
+            features=with_start_feature(data),
+            label_features=None,
+        )

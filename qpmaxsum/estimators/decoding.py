@@ -21,13 +21,15 @@ def decode(
     kind = oracle_class(oracle)
 
     def decode_batch(batch: Batch) -> tuple[IntArray, BoolArray]:
-        graphs, (unary, tables) = batch.graphs, batch.qualities(weights)
+        graphs, (unary, tables) = batch.oracle_graphs, batch.restricted(*batch.qualities(weights))
         method = kind(graphs, batch.samples.start)
         # A user's function sees each problem as it is.
         is_plain = graphs.mixture is not None or not method.is_trusted
         answers = (
             method.solve(unary, tables) if is_plain else solve_mixed_sizes(method, unary, tables)
         )
+        if batch.has_rules and answers.upper_bounds.min() == -np.inf:
+            raise no_labeling(batch.samples.start + int(answers.upper_bounds.argmin()))
         if (closed := answers.upper_bounds <= answers.values).all():
             return answers.labels, closed
         tables = graphs.written_out(tables, f"oracle {method.name!r}")
@@ -36,6 +38,10 @@ def decode(
     parts = map_in_threads(decode_batch, data.batches(model), threads)
     labels, proved = map(np.concatenate, zip(*parts, strict=True))
     return labels, proved
+
+
+def no_labeling(sample: int) -> ValueError:
+    return ValueError(f"sample {sample}: each labeling that it allows has a forbidden pair")
 
 
 def warn_of_gaps(proved: BoolArray, oracle: str, stacklevel: int) -> None:

@@ -7,6 +7,7 @@ from qpmaxsum._arrays import Array, FloatArray, IntArray
 from qpmaxsum._ragged import Matrix
 from qpmaxsum.model.kernels import Kernel
 from qpmaxsum.model.parametrisation import Parametrisation, Weights
+from qpmaxsum.model.rules import Rules
 from qpmaxsum.qp.rounds import Round
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Fitted:
     support_vectors: Matrix | None = None
     dual_coef: FloatArray | None = None
     is_joint: bool | None = None
+    rules: Rules | None = None
     # How it was learned.
     objective: float | None = None
     lower_bound: float | None = None
@@ -53,6 +55,12 @@ class Fitted:
     solver: str | None = None
     state: list[Array] | None = None
     run: Run | None = None
+
+    @property
+    def state_classes(self) -> Any:
+        """The label of each state. Without hidden states, those are the `classes`."""
+        classes: Any = self.classes
+        return classes if self.rules is None else classes[self.rules.state_labels]
 
     def uncertified(self) -> "Fitted":
         """The classifier alone."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._clock import deadline_after
+from qpmaxsum.estimators.alternation import alternate
 from qpmaxsum.estimators.fitted import Fitted, Run
 from qpmaxsum.estimators.progress import showing
 from qpmaxsum.learners.catalogue import Settings
@@ -41,6 +42,16 @@ class Fitting:
         svm, problem, learner = self.svm, self.problem, self.svm._learner
         if earlier is None and svm.warm_start and self._before is not None:
             earlier = self._last_fit(self._before)
+        limits = svm.tol, learner.max_iter if svm.max_iter is None else svm.max_iter, self._deadline
+        options = svm._option("solver"), svm.solver_options, *limits, svm.random_state
+        if self.training.has_sets:
+            # Earlier rows and objectives belong to another completion.
+            weights = earlier.weights if earlier else None
+            self.last = blank_start(
+                problem, np.zeros(problem.n_weights) if weights is None else weights
+            )
+            self._rounds = self._alternating(weights, Settings(self.last, *options))
+            return
         if earlier is None or earlier.weights is None:
             self.last = cold_start(problem, self._deadline)
         else:
@@ -52,9 +63,11 @@ class Fitting:
                 if earlier.rows is not None:
                     self.last = replace(self.last, working_set=earlier.rows)
                 return
-        limits = svm.tol, learner.max_iter if svm.max_iter is None else svm.max_iter, self._deadline
-        master = svm._option("solver"), svm.solver_options
-        self._rounds = learner.run(problem, Settings(self.last, *master, *limits, svm.random_state))
+        self._rounds = learner.run(problem, Settings(self.last, *options))
+
+    def _alternating(self, weights: FloatArray | None, settings: Settings) -> Iterator[Round]:
+        for self.training, last in alternate(self.svm, self.training, weights, settings):  # noqa: B020
+            yield last
 
     def _last_fit(self, fitted: Fitted) -> Earlier:
         """On the same data its rows carry over, and under the same objective its value too."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray
 from qpmaxsum._portable import portable
 from qpmaxsum.estimators.layouts import GraphLayout
 from qpmaxsum.estimators.training_set import TrainingSet
@@ -43,6 +43,16 @@ class RowOptions:
     def hard_families(self, model: Parametrisation) -> list[HardFamily]:
         return [Supermodular(model)] if self.is_supermodular(model) else []
 
+    def check_sets(self, subject: str) -> None:
+        """Whether these rows suit a training set with rules, or with sets of true labels."""
+        if self.constraint == "strictly_trivial" or self.rescaling == "slack":
+            option = (
+                "rescaling='slack'"
+                if self.rescaling == "slack"
+                else "constraint='strictly_trivial'"
+            )
+            raise ValueError(f"{option} does not go with {subject}: leave out one of them")
+
     def check(self, model: Parametrisation) -> None:
         """Whether the oracle and the form of the tables suit these rows."""
         oracle, is_supermodular = oracle_class(self.oracle), self.is_supermodular(model)
@@ -69,7 +79,11 @@ def _has_tables(model: Parametrisation) -> bool:
 
 @dataclass(frozen=True)
 class GraphTrainingSet(TrainingSet):
-    """`truth` holds each node's place in the layout's classes. Only reports read `shapes`."""
+    """`truth` holds each node's place in the layout's classes. Only reports read `shapes`.
+
+    With unlabelled nodes or hidden states, `truth` is one completion. `given` then has each node's
+    label, or K for none, and `cost` has a row for each of those and a column for each state.
+    """
 
     layout: GraphLayout
     data: Dataset
@@ -79,7 +93,25 @@ class GraphTrainingSet(TrainingSet):
     options: RowOptions
     has_one_slack: bool = False
     shapes: tuple[tuple[int, ...], ...] = ()
+    given: IntArray | None = None
+    has_sets: bool = False
     problem_class = GraphProblem
+
+    @property
+    def is_labelled(self) -> BoolArray:
+        return (
+            np.ones(len(self.truth), bool)
+            if self.given is None
+            else self.given < len(self.cost) - 1
+        )
+
+    @property
+    def possible(self) -> BoolArray:
+        """Each node's set of true states, as (nodes, states) booleans."""
+        rules, given = self.layout.inputs.rules, self.truth if self.given is None else self.given
+        of_state = np.arange(self.layout.model.n_labels) if rules is None else rules.state_labels
+        sets = (given[:, None] == of_state) | ~self.is_labelled[:, None]
+        return sets if self.data.allowed is None else sets & self.data.allowed
 
     def soft_family(self, threads: int) -> GraphRows:
         return GraphRows(self.data, self.layout.model, self._rows_of, threads, source=self)
@@ -97,8 +129,11 @@ class GraphTrainingSet(TrainingSet):
         if options.rescaling == "slack":
             scaled = LossScaled(batch.graphs, truth, self.cost, first)
             return SlackRescaled(batch, truth, self.cost, scaled, False, by_kernel)
-        oracle = oracle_class(options.oracle).for_training(options.relaxed)(batch.graphs, first)
-        return Margin(batch, truth, self.cost, oracle, options.relaxed, by_kernel)
+        oracle = oracle_class(options.oracle).for_training(options.relaxed)(
+            batch.oracle_graphs, first
+        )
+        given = None if self.given is None else self.given[batch.nodes]
+        return Margin(batch, truth, self.cost, oracle, options.relaxed, by_kernel, given)
 
     def digest(self) -> str:
         # Checkpoints hold this digest, so what goes into it must never change.
@@ -106,14 +141,16 @@ class GraphTrainingSet(TrainingSet):
         options = own.constraint, own.relaxed, own.regularise_potentials, own.rescaling
         text = repr((self.layout.model, *options, self.has_one_slack)).encode()
         support = space.support if space else 0
-        return self.data.fingerprint(self.truth, self.cost, np.frombuffer(text, np.uint8), support)
+        labels = self.truth if self.given is None else self.given
+        return self.data.fingerprint(labels, self.cost, np.frombuffer(text, np.uint8), support)
 
     def portable_digest(self) -> str | None:
         space = self.layout.kernel_space
         if space is None or space.matrix is not None:
             return None
         # Explicit kernel features are eigenvectors.
-        return replace(self.data, features=space.support).fingerprint(self.truth, self.cost)
+        labels = self.truth if self.given is None else self.given
+        return replace(self.data, features=space.support).fingerprint(labels, self.cost)
 
     def release(self) -> None:
         space = self.layout.kernel_space

@@ -12,15 +12,24 @@ from qpmaxsum._checks import check_choice
 from qpmaxsum.estimators.fitted import Fitted, Recorded
 from qpmaxsum.estimators.graph_training import CONSTRAINTS, GraphTrainingSet, RowOptions
 from qpmaxsum.estimators.layouts import GraphLayout
+from qpmaxsum.estimators.misuse import warn_if_called_by_row_tools
 from qpmaxsum.estimators.model import MaxSumModel, Score
 from qpmaxsum.estimators.training_set import example_weights
 from qpmaxsum.maxsum.problem import MaxSumProblem
 from qpmaxsum.model.costs import class_weights, cost_matrix, label_totals
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.features import with_constant
-from qpmaxsum.model.labels import encode, find_classes, flatten_labels
+from qpmaxsum.model.labels import (
+    contacts,
+    encode,
+    find_classes,
+    flatten_labels,
+    known_labels,
+    order_by_contact,
+)
 from qpmaxsum.model.packing import ColumnNames, as_samples, pack
 from qpmaxsum.model.parametrisation import TYINGS
+from qpmaxsum.model.rules import Rules
 from qpmaxsum.model.samples import Sample
 
 
@@ -31,6 +40,8 @@ class GraphClassifier(MaxSumModel):
     cost: ArrayLike | None = None
     class_weight: Mapping[Any, float] | str | None = None
     tied_unary: ArrayLike | None = None
+    states: Any = None
+    forbidden: Any = None
     pairwise: str | None
     labels: Sequence[Any] | None
     oracle: Any
@@ -52,31 +63,77 @@ class GraphClassifier(MaxSumModel):
         data = pack(
             samples, self.fit_intercept, self._needs_nonnegative_edges, widths, like and names
         )
-        flat = flatten_labels(y, samples)
-        classes = like.classes if like else find_classes(flat, self.labels)
-        truth, n_features = encode(flat, classes, data.node_start), samples[0].features.shape[1]
+        flat, is_known = self._known_labels(y, samples)
+        classes = like.classes if like else self._classes(flat, is_known, data)
+        given, n_features = (
+            encode(flat, classes, data.node_start, is_known),
+            samples[0].features.shape[1],
+        )
+        rules = Rules.of(classes, self.states, self.forbidden)
+        data, n_states = rules.imposed(data), int(rules.states.sum())
+        if breach := rules.breach(data, given, classes):
+            raise ValueError(breach)
+        if rules.forbidden is not None and self.pairwise is None:
+            raise ValueError("forbidden pairs need the edges, which pairwise=None ignores")
         has_potentials = self.constraint == "strictly_trivial" and self.pairwise is not None
         model = replace(
-            data.parametrisation(len(classes), self.pairwise),
-            unary_groups=self._unary_groups(len(classes), n_features),
-            n_potentials=2 * len(data.edges) * len(classes) * has_potentials,
+            data.parametrisation(n_states, self.pairwise),
+            unary_groups=self._unary_groups(n_states, n_features),
+            n_potentials=2 * len(data.edges) * n_states * has_potentials,
         )
         options.check(model)
+        if not (data.allowed is None and data.forbidden is None):
+            options.check_sets("allowed labels or forbidden pairs")
         weights, cost = (
             example_weights(sample_weight, len(samples)),
             cost_matrix(self.cost, classes),
         )
         if self.class_weight is not None:
-            totals = label_totals(truth, data.node_start, weights, len(classes))
+            totals = label_totals(given, data.node_start, weights, len(classes))[: len(classes)]
             cost = class_weights(self.class_weight, classes, totals)[:, None] * cost
         inputs = Fitted(
             has_intercept=bool(self.fit_intercept),
             classes=classes,
             n_features_in=n_features,
+            rules=None if rules.forbidden is None and n_states == len(classes) else rules,
             **names.fields(),
         )
         layout, shapes = GraphLayout(model, inputs), tuple(sample.shape for sample in samples)
-        return GraphTrainingSet(layout, data, truth, cost, weights, options, shapes=shapes)
+        training = GraphTrainingSet(layout, data, given, cost, weights, options, shapes=shapes)
+        if is_known.all() and n_states == len(classes):
+            return training
+        options.check_sets("unlabelled nodes or hidden states")
+        cost = np.vstack([cost, np.zeros(len(classes))]).take(rules.state_labels, axis=1)
+        training = replace(training, cost=cost, given=given, has_sets=True)
+        return replace(training, truth=training.possible.argmax(axis=1))
+
+    def _known_labels(self, y: Any, samples: list[Sample]) -> tuple[Array, BoolArray]:
+        if not hasattr(self, "unlabelled"):
+            flat = flatten_labels(y, samples)
+            return flat, np.ones(len(flat), dtype=bool)
+        flat, is_known = known_labels(y, samples, self.unlabelled)
+        if not is_known.any():
+            raise ValueError("every node is unlabelled")
+        return flat, is_known
+
+    def _classes(self, flat: Array, is_known: BoolArray, data: Dataset) -> Array:
+        if not (isinstance(self.labels, str) and self.labels == "auto"):
+            classes = find_classes(flat, self.labels)
+            if (mark := getattr(self, "unlabelled", None)) is not None and mark in classes.tolist():
+                raise ValueError(
+                    f"unlabelled={mark!r} marks an unknown label: take it out of labels"
+                )
+            return classes
+        by_place = self.tied_unary, data.label_features, data.allowed
+        are_lists = (isinstance(each, Sequence | np.ndarray) for each in (self.cost, self.states))
+        if any(are_lists) or any(each is not None for each in by_place):
+            raise ValueError(
+                "labels='auto' chooses the labels' order, so no array may go by that order: "
+                "list the labels instead"
+            )
+        classes = find_classes(flat)
+        pairs = encode(flat, classes, data.node_start, is_known)[data.all_edges]
+        return classes[order_by_contact(contacts(pairs, len(classes)))]
 
     def _unary_groups(self, n_labels: int, n_features: int) -> tuple[int, ...]:
         if self.tied_unary is None:
@@ -97,7 +154,7 @@ class GraphClassifier(MaxSumModel):
 
     @property
     def unary_coef_(self) -> FloatArray:
-        """The (K, F) weights w_y of the node features."""
+        """The (K, F) weights w_y of the node features. With hidden states, K counts those."""
         return self._feature_weights()
 
     @property
@@ -110,39 +167,51 @@ class GraphClassifier(MaxSumModel):
         """The (edge features, K, K) tables W_f."""
         return self._record.weights.tables
 
+    @property
+    def shared_coef_(self) -> FloatArray:
+        """The (D,) weights v of the samples' `label_features`."""
+        shared = self._record.weights.shared
+        return np.empty(0) if shared is None else shared
+
     def predict(self, X: Sequence[Sample]) -> list[Array]:
         """Each sample's best labeling, in the sample's shape and the training labels' type.
 
         Warns:
             OpenGapWarning: If the oracle could not prove some labeling optimal.
         """
+        warn_if_called_by_row_tools()
         return self._predictions(X)
 
     def score(self, X: Sequence[Sample], y: Sequence[ArrayLike] | Array | None = None) -> float:
-        """The share of all nodes that are labelled right."""
+        """The share of nodes that are labelled right. Unlabelled nodes do not count."""
         return self._mean_score(X, y)
 
     def problem(self, sample: Sample) -> MaxSumProblem:
-        """The max-sum problem that prediction solves. Its label k is `classes_[k]`."""
+        """The max-sum problem that prediction solves. Its label k is `classes_[k]`.
+
+        With hidden states, its labels are the states: first those of `classes_[0]`, and so on.
+        """
         [batch] = self._pack(as_samples([sample])).batches(self._record.model)
         unary, tables = batch.qualities(self._record.weights.current())
-        tables = batch.graphs.written_out(tables.copy(), "problem(sample)")
+        unary, tables = batch.restricted(unary, tables.copy())
+        tables = batch.oracle_graphs.written_out(tables, "problem(sample)")
         problem = MaxSumProblem._from_flat(batch.graphs.unmixed, unary, tables)
-        problem._classes = self.classes_.tolist()
+        problem._classes = self._record.state_classes.tolist()
         return problem
 
     def _predict(self, X: Any) -> tuple[list[Array], BoolArray]:
         samples = as_samples(X)
         data = self._pack(samples)
         codes, proved = self._decode(data)
-        labels = np.split(self.classes_[codes], data.node_start[1:-1])
+        labels = np.split(self._record.state_classes[codes], data.node_start[1:-1])
         return [own.reshape(s.shape) for own, s in zip(labels, samples, strict=True)], proved
 
     def _score(self, X: Any, y: Any) -> Score:
         samples = as_samples(X)
-        data, truth = self._pack(samples), flatten_labels(y, samples)
+        data, (truth, is_known) = self._pack(samples), self._known_labels(y, samples)
         codes, proved = self._decode(data)
-        return Score(float(np.mean(self.classes_[codes] == truth)), len(truth), proved)
+        is_right = self._record.state_classes[codes[is_known]] == truth
+        return Score(float(np.mean(is_right)), len(truth), proved)
 
     def _pack(self, samples: list[Sample]) -> Dataset:
         fitted = self._record
@@ -151,5 +220,11 @@ class GraphClassifier(MaxSumModel):
             ColumnNames.of_model(fitted),
         )
         data = pack(samples, False, self._needs_nonnegative_edges, widths, names)
+        if (n_shared := data.parametrisation(1).n_shared) != fitted.model.n_shared:
+            raise ValueError(
+                f"the samples have {n_shared} label features, but the model has "
+                f"{fitted.model.n_shared}"
+            )
+        data = (fitted.rules or Rules.of(fitted.classes)).imposed(data)
         features = self._through_kernel(data.features)
         return replace(data, features=with_constant(features) if fitted.has_intercept else features)

@@ -74,7 +74,6 @@ class GraphLayout(Layout):
     model: Parametrisation
     inputs: Fitted
     kernel_space: KernelSpace | None = None
-    is_tabular: bool = False
 
     @property
     def n_weights(self) -> int:
@@ -82,13 +81,16 @@ class GraphLayout(Layout):
 
     @property
     def classes(self) -> Any:
-        return self.inputs.classes
+        """What to call each label of the max-sum problems."""
+        return self.inputs.state_classes
 
     def meaning(self, position: int) -> tuple[tuple, tuple]:
         weights, names = self.model.expand(np.eye(1, self.n_weights, position)[0]), self.classes
         unary, tables = np.argwhere(weights.unary).tolist(), np.argwhere(weights.tables).tolist()
         is_plain = self.kernel_space is None and self.model.nodes_per_row == 1
         # A tied weight scores several labels, and keeps its number.
+        if weights.shared is not None and weights.shared.any():
+            return ("shared", int(weights.shared.argmax())), ()
         if not is_plain or len(unary) + len(tables) != 1:
             return super().meaning(position)
         if tables:
@@ -139,4 +141,4 @@ class GraphLayout(Layout):
         return OnVector(function, self.model, bool(self.inputs.has_intercept), adds_potentials)
 
     def expanded(self, vector: FloatArray) -> FloatArray:
-        return np.concatenate(self.model.untied(vector))
+        return np.concatenate([*self.model.untied(vector), vector[self.model.shared_part]])

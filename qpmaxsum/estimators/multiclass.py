@@ -95,7 +95,7 @@ class MulticlassSVM(ClassifierMixin, MaxSumModel, BaseSVM):
         weights = example_weights(sample_weight, data.n_samples)
         totals = label_totals(truth, data.node_start, weights, len(classes))
         weights *= class_weights(self.class_weight, classes, totals)[truth]
-        layout = GraphLayout(model, replace(inputs, classes=classes), is_tabular=True)
+        layout = GraphLayout(model, replace(inputs, classes=classes))
         return kernelised(self, GraphTrainingSet(layout, data, truth, cost, weights, RowOptions()))
 
     def _objective(self, training: TrainingSet) -> dict[str, Any]:

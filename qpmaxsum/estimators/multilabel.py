@@ -93,7 +93,7 @@ class MultilabelSVM(MaxSumModel, BaseSVM):
         data = Dataset.of_rows(features, states.shape[1], edges)
         columns = None if (names := names_of(y)) is None else np.array(names, dtype=object)
         inputs = replace(inputs, classes=classes, edges=edges, label_columns=columns)
-        layout = GraphLayout(data.parametrisation(2), inputs, is_tabular=True)
+        layout = GraphLayout(data.parametrisation(2), inputs)
         options = RowOptions(self.constraint, self._option("oracle"), self.relaxed)
         options.check(layout.model)
         return GraphTrainingSet(

@@ -14,7 +14,6 @@ from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum._ragged import Matrix
 from qpmaxsum.estimators.fitted import Fitted, Run
 from qpmaxsum.estimators.graph_training import GraphTrainingSet, RowOptions
-from qpmaxsum.estimators.graphs import GraphClassifier
 from qpmaxsum.estimators.kernelised import squared_norm
 from qpmaxsum.estimators.layouts import GraphLayout
 from qpmaxsum.estimators.training_set import TrainingSet
@@ -52,7 +51,7 @@ def migrated(estimator: Any, state: dict[str, Any]) -> dict[str, Any]:
     if trained_on is None:
         return state | {"_fitted": fitted}
     old, algorithm, weights = trained_on
-    layout = old.layout(fitted, is_tabular=not isinstance(estimator, GraphClassifier))
+    layout = old.layout(fitted)
     training = old.training_set(layout, has_one_slack=algorithm == "one_slack")
     last = _last_round(fitted, _of_training(working_set, training, weights), weights)
     run = Run(training, last, has_multipliers=algorithm != "subgradient")
@@ -94,7 +93,7 @@ class OldTraining:
 
         def __getattr__(self, name: str) -> Any: ...
 
-    def layout(self, fitted: Fitted, is_tabular: bool) -> GraphLayout:
+    def layout(self, fitted: Fitted) -> GraphLayout:
         space = self.kernel_space
         inputs = Fitted(
             has_intercept=space.has_intercept if space else fitted.has_intercept,
@@ -105,7 +104,7 @@ class OldTraining:
         )
         # The release did not say how much of a kernel's error is rounding, so all of it may be.
         space = space and KernelSpace(**vars(space), rounding=space.error)
-        return GraphLayout(self.model, inputs, space, is_tabular)
+        return GraphLayout(self.model, inputs, space)
 
     def training_set(self, layout: GraphLayout, has_one_slack: bool) -> TrainingSet:
         weights = np.full(self.data.n_samples, self.example_weights, dtype=float)

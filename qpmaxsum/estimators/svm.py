@@ -50,7 +50,14 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         regularise_potentials: Whether Problem 6's potentials count toward ‖w‖, as in the paper.
             If not, the master must be a cvxpy solver.
         fit_intercept: Whether to add a constant node feature, regularised like the rest.
-        labels: The label set, in order. By default, the sorted labels of y.
+        labels: The label set, in order. By default, the sorted labels of y. "auto" puts labels
+            that often touch side by side, which is the order that supermodular tables need.
+        unlabelled: The value in y that marks a node without a label, such as -1 or NaN. A masked
+            entry does too. Such nodes stay in the graph, are inferred, and do not count in `score`.
+        states: The number of hidden states of each label: one number, a list, or a dict by label.
+            Each state has weights of its own, and predicts its label.
+        forbidden: Pairs of labels that no edge may have, from its first end to its second. "BIO"
+            lets I-X follow only B-X or I-X, and never start a chain.
         cost: The (K, K) cost of predicting the column's label for the row's. By default, one
             for each wrong node.
         class_weight: A dict from label to weight, or "balanced". It scales the cost's rows.
@@ -77,9 +84,10 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         relaxed: Whether the maximum runs over the local polytope, not over labelings. Its gap
             closes on any graph, and its optimum is no lower.
         extra_constraints: A function from the weights to a list of convex cvxpy constraints, such
-            as `lambda w: [w.unary >= 0]`. It may use `w.unary` (K, F), `w.intercept` (K,) and
-            `w.pairwise[f]` (K, K). Unless all are linear, the master must be a cvxpy solver, and
-            both bounds hold to Clarabel's tolerance. Pickling and `save` drop the function.
+            as `lambda w: [w.unary >= 0]`. It may use `w.unary` (K, F), `w.intercept` (K,),
+            `w.pairwise[f]` (K, K) and `w.shared` (D,). Unless all are linear, the master must be a
+            cvxpy solver, and both bounds hold to Clarabel's tolerance. Pickling and `save` drop
+            the function.
         tol: The relative duality gap to stop at.
         max_iter: The most rounds. The default is 1,000 for cutting planes, 20,000 for
             "one_slack" and 2,000 for the rest.
@@ -96,7 +104,10 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         objective_: An upper bound on the optimum, which the fitted weights achieve.
         lower_bound_: A lower bound on the optimum.
         status_: "optimal" if the two agree to `tol`. Else "relaxation_gap", "max_iter",
-            "time_limit", "interrupted", "stalled" or "solver_error", with a warning.
+            "time_limit", "interrupted", "stalled" or "solver_error", with a warning. Unlabelled
+            nodes and hidden states make the problem non-convex. The fit then alternates between
+            completing the labels and a QP, and ends "converged". `objective_` still holds, but
+            `lower_bound_` is that of the last QP: other completions may have a lower optimum.
         classes_: The K labels.
         working_set_: The last round's rows and multipliers.
         solver_: The master that ran.
@@ -104,6 +115,8 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
     """
 
     support_vectors_, dual_coef_ = Recorded(), Recorded()
+    # Pickles of earlier releases lack it.
+    unlabelled: Any = None
 
     def __init__(
         self,
@@ -115,6 +128,9 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         regularise_potentials: bool = True,
         fit_intercept: bool = True,
         labels: Sequence[Any] | None = None,
+        unlabelled: Any = None,
+        states: int | Sequence[int] | Mapping[Any, int] | None = None,
+        forbidden: str | Sequence[tuple[Any, Any]] | None = None,
         cost: ArrayLike | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
         rescaling: str = "margin",
@@ -147,6 +163,9 @@ class MaxSumSVM(GraphClassifier, BaseSVM):
         self.regularise_potentials = regularise_potentials
         self.fit_intercept = fit_intercept
         self.labels = labels
+        self.unlabelled = unlabelled
+        self.states = states
+        self.forbidden = forbidden
         self.cost = cost
         self.class_weight = class_weight
         self.rescaling = rescaling

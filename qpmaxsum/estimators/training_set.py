@@ -22,11 +22,14 @@ class TrainingSet(ABC):
     Attributes:
         example_weights: What each example's C is multiplied by.
         has_one_slack: Whether it poses the 1-slack form of its problem.
+        has_sets: Whether some truth is known only to lie in a set. Its problem is then that of one
+            completion.
     """
 
     layout: Layout
     example_weights: FloatArray
     has_one_slack = False
+    has_sets = False
     problem_class: type[LearningProblem] = LearningProblem
 
     @abstractmethod
@@ -81,6 +84,14 @@ class TrainingSet(ABC):
 
     def prepare(self) -> None:  # noqa: B027
         """Finish any reading that was left for the first round."""
+
+
+def check_convex(training: TrainingSet) -> None:
+    if training.has_sets:
+        raise ValueError(
+            "with unlabelled nodes or hidden states, training is no single convex problem. "
+            "After an SVM's fit, working_set_ holds its last QP"
+        )
 
 
 def example_weights(sample_weight: FloatArray | None, count: int) -> FloatArray:

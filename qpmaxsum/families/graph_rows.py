@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from qpmaxsum._arrays import FloatArray
+from qpmaxsum._arrays import FloatArray, IntArray, owners, segment_sums
 from qpmaxsum._clock import check_deadline
 from qpmaxsum.families.margin import Margin
 from qpmaxsum.model.dataset import Dataset
@@ -116,6 +116,28 @@ class GraphProblem(LearningProblem):
         margin = self._rows.rows_of(self._rows.data.batch(first, stop, self.model))
         assert isinstance(margin, Margin)
         return margin
+
+    def with_rivals_of(self, old: WorkingSet, old_truth: IntArray) -> WorkingSet:
+        """Rows for the rivals that `old` had under another truth, with their multipliers."""
+        rows, alpha, node_start = old.rows, old.multipliers, self._rows.data.node_start
+        is_whole = segment_sums(rows.rival.data != 1, rows.rival.indptr) == 0
+        chosen = np.flatnonzero(is_whole & (np.diff(rows.rival.indptr) > 0) & (alpha > 0))
+        rank = np.arange(len(chosen)) - np.searchsorted(rows.example[chosen], rows.example[chosen])
+        carried = self.initial_rows()
+        for own in (chosen[rank == place] for place in range(rank.max(initial=-1) + 1)):
+            labels, rivals, example = old_truth.copy(), rows.rival[own], rows.example[own]
+            nodes, wrong = np.divmod(rivals.indices, self.model.n_labels)
+            labels[node_start[example][owners(rivals.indptr)] + nodes] = wrong
+            new = Rows.join([m.labeling_rows(labels[m.batch.nodes]) for m in self.margins])[example]
+            kept = np.flatnonzero(~new.is_zero)
+            carried = carried.updated(np.ones(len(carried), bool), new[kept], alpha[own][kept])
+        multipliers, start = carried.multipliers.copy(), carried.row_start
+        multipliers[: start[0]], multipliers[start[:-1]] = alpha[: start[0]], old.C - carried.spent
+        return carried.with_multipliers(multipliers)
+
+    @property
+    def has_rules(self) -> bool:
+        return any(margin.batch.has_rules for margin in self.margins)
 
     def dual_point(self, rows: Rows, hard_multipliers: FloatArray | float = 0.0) -> WorkingSet:
         """The working set in which each example's whole C is on its one row of `rows`."""

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qpmaxsum._arrays import FloatArray, IntArray, segment_sums
+from qpmaxsum._arrays import FloatArray, IntArray, segment_maxima, segment_sums
 from qpmaxsum._compiled import tiered
 from qpmaxsum._ragged import Ragged, column_type
 from qpmaxsum.maxsum import polytope
@@ -41,10 +41,13 @@ class Margin:
         oracle: Decoder,
         relaxed: bool,
         always_factored: bool = False,
+        given: IntArray | None = None,
     ) -> None:
+        """`given` has each node's row of `cost`, where that is not the truth's."""
         self.batch, self.truth, self.oracle, self.relaxed = batch, truth, oracle, relaxed
         graphs = batch.graphs
-        self.loss, self._worst = cost.take(truth, axis=0).ravel(), cost.max(axis=1)
+        self._given = truth if given is None else given
+        self.loss, self._worst = cost.take(self._given, axis=0).ravel(), cost.max(axis=1)
         self._sample_start = graphs.label_start[graphs.node_start]
         # A row's unary part has at most `n_unary` entries, however many nodes are wrong.
         entries = batch.features.size * batch.parametrisation.nodes_per_row / graphs.n_graphs
@@ -82,18 +85,28 @@ class Margin:
         tables -= np.bincount(*self._true_pairs, minlength=len(tables))
 
     def slacks_at_zero(self) -> FloatArray:
-        return segment_sums(self._worst[self.truth], self.batch.graphs.node_start)
+        """Forbidden pairs may put the true slacks below these."""
+        graphs, worst = self.batch.graphs, self._worst[self._given]
+        if self.batch.allowed is not None:
+            worst = segment_maxima(self.loss * self.batch.allowed, graphs.label_start)
+        return segment_sums(worst, graphs.node_start)
 
     def separate(self, weights: Weights, budget: Budget) -> tuple[Rows, FloatArray]:
         """Loss-augmented classification [34]. Slacks come from the oracle's upper bounds."""
         graphs = self.batch.graphs
         unary, tables = self.batch.qualities(weights)
         true_quality = graphs.qualities(unary, tables, self.truth)
-        answers = self.oracle.solve(
-            self._augmented(unary), tables, budget.deadline, tolerance=budget.tolerance
-        )
+        problem = self.batch.restricted(self._augmented(unary), tables)
+        answers = self.oracle.solve(*problem, budget.deadline, tolerance=budget.tolerance)
         slacks = np.maximum(answers.upper_bounds - true_quality, 0)
         return self._answer_rows(answers), slacks
+
+    def rivals(self, answers: Answers) -> IntArray:
+        """The answers' labels. Where an inexact oracle's break a rule, they would give no row."""
+        if not self.batch.has_rules:
+            return answers.labels
+        is_allowed = np.repeat(answers.values > -np.inf, np.diff(self.batch.graphs.node_start))
+        return np.where(is_allowed, answers.labels, self.truth)
 
     def all_rows(self) -> Rows:
         graphs, n_labels = self.batch.graphs, self.batch.parametrisation.n_labels
@@ -103,10 +116,14 @@ class Margin:
                 f"a sample has {n_labels}^{sizes.max()} labelings, "
                 f"and at most {MAX_ENUMERATED:,} can be written out"
             )
-        parts = []
+        n_entries = self.batch.parametrisation.n_edge_features * n_labels**2
+        parts, rules = [], self.batch.restricted(np.zeros(len(self.loss)), np.zeros(n_entries))
         for number, labels in enumerate(itertools.product(range(n_labels), repeat=sizes.max())):
-            rows = self.labeling_rows(np.concatenate([labels[-size:] for size in sizes]))
-            parts.append(rows[np.flatnonzero((number < n_labels**sizes) & ~rows.is_zero)])
+            rivals = np.concatenate([labels[-size:] for size in sizes])
+            rows, is_new = self.labeling_rows(rivals), number < n_labels**sizes
+            if self.batch.has_rules:
+                is_new &= self.batch.oracle_graphs.qualities(*rules, rivals) == 0
+            parts.append(rows[np.flatnonzero(is_new & ~rows.is_zero)])
         return Rows.join(parts)
 
     def labeling_rows(self, labels: IntArray) -> Rows:
@@ -156,9 +173,9 @@ class Margin:
 
     def _answer_rows(self, answers: Answers) -> Rows:
         if not self.relaxed or answers.marginals is None:
-            return self.labeling_rows(answers.labels)
+            return self.labeling_rows(self.rivals(answers))
         # A graph that needed no LP has only labels.
-        whole = polytope.indicator(self.batch.graphs, answers.labels)
+        whole = polytope.indicator(self.batch.graphs, self.rivals(answers))
         return self.marginal_rows(np.where(np.isnan(answers.marginals), whole, answers.marginals))
 
     def marginal_rows(self, marginals: FloatArray) -> Rows:
@@ -185,7 +202,7 @@ class Margin:
             np.searchsorted(wrong, unary.start), local.column[wrong], -unary.value[wrong]
         )
         rows = Rows.of(
-            z=batch.fold(None if self._is_factored else unary, tables),
+            z=batch.fold(unary, tables, self._is_factored),
             b=-segment_sums(unary.value * self.loss[unary.column], unary.start),
             example=np.arange(batch.samples.start, batch.samples.stop),
         )

@@ -42,6 +42,8 @@ class OneGraph:
 
     @classmethod
     def of(cls, problem: GraphProblem) -> "OneGraph":
+        if problem.has_rules:
+            raise ValueError("the compact QP takes no allowed labels or forbidden pairs")
         margin = problem.margin_of(0, problem.n_examples)
         graphs, n_labels = margin.batch.graphs, len(margin.loss)
         size = int(polytope.factor_start(graphs)[-1])

@@ -14,7 +14,8 @@ class OnVector:
     """A user's function of the weights, as a function of the vector w.
 
     The user's argument is the vector of all weights, tied ones repeated. It has their parts as
-    attributes: `unary` (K, F), `intercept` (K,) and `pairwise[f]` (K, K).
+    attributes: `unary` (K, F), `intercept` (K,), `pairwise[f]` (K, K), and `shared` (D,) if there
+    are label features.
 
     If `adds_potentials`, half the squared norm of Problem 6's potentials is added to its value.
     """
@@ -31,7 +32,10 @@ class OnVector:
     def _variables(self, w: cp.Expression) -> cp.Expression:
         model, size = self.model, self.model.n_labels
         unary, tables = model.untied(w)
-        weights: Any = cp.hstack([unary, tables] if model.n_pairwise else [unary])
+        shared = [w[model.shared_part]] if model.n_shared else []
+        weights: Any = cp.hstack([unary, *[tables] * bool(model.n_pairwise), *shared])
+        if shared:
+            [weights.shared] = shared
         unary = cp.reshape(unary, (size, model.n_features), order="C")
         if model.n_pairwise == 0:
             tables = 0 * w[[0] * (model.n_edge_features * size**2)]

@@ -103,7 +103,7 @@ def _earlier(fitting: Fitting, content: dict[str, Any], path: PathLike) -> Earli
     saved, kept, problem = content["saved"], content["working_set"], fitting.problem
     layout, rows = fitting.training.layout, kept["rows"]
     weights = layout.weights_of(saved)
-    same_labels = _are_equal(getattr(layout, "classes", None), saved.classes)
+    same_labels = _are_equal(getattr(layout, "classes", None), saved.state_classes)
     if weights is None or not (same_labels and fitting.training.adopt(rows)):
         raise ValueError(f"{path} is a checkpoint made from other data: {_ADVICE}")
     names = [family.name for family in problem.space.families]
@@ -130,7 +130,7 @@ def _from_another_processor(fitting: Fitting, content: dict[str, Any], path: Pat
     # Files without this digest are known only by their support vectors and their labels.
     if digest and content.get("portable_digest", digest) == digest:
         weights = layout.weights_of(content["saved"])
-        if weights is not None and _are_equal(layout.classes, content["saved"].classes):
+        if weights is not None and _are_equal(layout.classes, content["saved"].state_classes):
             warnings.warn(
                 f"{path} was made with other kernel features, as another processor gives: "
                 "the fit resumes from its weights, without its working set",
@@ -145,4 +145,5 @@ def _are_equal(first: Any, second: Any) -> bool:
         return bool(first == second)
     if isinstance(first, np.random.RandomState):
         return isinstance(second, np.random.RandomState)
-    return np.array_equal(first, second)
+    # NaN may mark the unlabelled nodes.
+    return np.array_equal(first, second) or repr(first) == repr(second) == "nan"

@@ -23,6 +23,7 @@ from qpmaxsum.io.table_recipe import Columns, TableRecipe
 from qpmaxsum.io.word_recipe import WordRecipe
 from qpmaxsum.model.kernels import Kernel
 from qpmaxsum.model.parametrisation import Parametrisation, Weights
+from qpmaxsum.model.rules import Rules
 
 # Files hold the names in these three lists, so add to them but never rename.
 ESTIMATORS: dict[str, type] = {
@@ -63,6 +64,7 @@ FITTED = (
     "_state",
     "_is_joint",
     "coef_",
+    "_rules",
 )
 # The dataclasses that options and fitted attributes may hold. A new field needs a default.
 RECORDS: dict[str, type] = {
@@ -71,6 +73,7 @@ RECORDS: dict[str, type] = {
         Parametrisation,
         Weights,
         Kernel,
+        Rules,
         ImageRecipe,
         MaskStyle,
         WordRecipe,
@@ -156,7 +159,8 @@ def _is_vector(fitted: Any) -> bool:
 def _is_consistent(fitted: Any) -> bool:
     """Compiled loops trust these sizes."""
     model, unary, tables = fitted.model, fitted.weights.unary, fitted.weights.tables
-    edges = fitted.edges
+    edges, shared = fitted.edges, fitted.weights.shared
+    shared = np.empty(0) if shared is None else shared
     if edges is not None and not (
         edges.shape == (model.n_edge_features, 2)
         and edges.dtype == np.int64
@@ -171,6 +175,17 @@ def _is_consistent(fitted: Any) -> bool:
     return (
         unary.shape == (model.outputs, model.n_features)
         and tables.shape == (model.n_edge_features, model.n_labels, model.n_labels)
-        and len(fitted.classes) == model.n_labels > 0
-        and all(part.dtype == float and np.isfinite(part).all() for part in (unary, tables))
+        and _suit(fitted.rules or Rules.of(fitted.classes), len(fitted.classes), model.n_labels)
+        and shared.shape == (model.n_shared,)
+        and all(part.dtype == float and np.isfinite(part).all() for part in (unary, tables, shared))
+    )
+
+
+def _suit(rules: Rules, n_labels: int, n_states: int) -> bool:
+    masks = (rules.forbidden, (n_labels, n_labels)), (rules.never_first, (n_labels,))
+    return (
+        (rules.states.shape, rules.states.dtype) == ((n_labels,), np.int64)
+        and rules.states.min(initial=1) > 0
+        and rules.states.sum() == n_states > 0
+        and all(mask is None or (mask.shape, mask.dtype) == (shape, bool) for mask, shape in masks)
     )

@@ -1,7 +1,8 @@
 """One example at a time, for the learners that step after each.
 
 A row (b, z) of an example is held as one short vector: b, then z's coefficients on the example's
-unary qualities, then those on the tables' parameters. Mixing rows is then plain arithmetic.
+unary qualities, then those on the tables' parameters and the shared weights.
+Mixing rows is then plain arithmetic.
 """
 
 from collections.abc import Iterator, Sequence
@@ -34,9 +35,10 @@ class ExampleBlock:
         self._model, self._blank, self._deadline = model, blank, deadline
         self._features = Ragged.of(margin.batch.features)
         self._nodes, self._tables = slice(1, 1 + len(self.loss)), slice(1 + len(self.loss), None)
-        self.size = 1 + len(self.loss) + model.n_pairwise
-        self._is_plain = model.pairwise == "full"
-        self._tree = Tree(self.graph) if is_forest and margin.is_trusted else None
+        self.size = 1 + len(self.loss) + model.n_pairwise + model.n_shared
+        self._is_plain = model.pairwise == "full" and not model.n_shared
+        is_simple = is_forest and margin.is_trusted and not margin.batch.has_rules
+        self._tree = Tree(self.graph) if is_simple else None
         self._answers = Answers(margin.truth.copy(), np.empty(1), np.empty(1))
 
     def slope(self, weights: FloatArray) -> FloatArray:
@@ -48,7 +50,10 @@ class ExampleBlock:
     def qualities(self, slope: FloatArray, augmented: bool = True) -> tuple[FloatArray, FloatArray]:
         """The oracle's `unary` and `tables` at the weights of `slope`, by default with the loss."""
         unary, tables = augmented * self.loss - slope[self._nodes], -slope[self._tables]
-        return unary, self._model.untied_tables(tables)
+        batch, n_pairwise = self.margin.batch, self._model.n_pairwise
+        if batch.label_features is not None:
+            unary += batch.label_features @ tables[n_pairwise:]
+        return batch.restricted(unary, self._model.untied_tables(tables[:n_pairwise]))
 
     def rival(self, slope: FloatArray, augmented: bool = True) -> FloatArray:
         """The row of the oracle's answer."""
@@ -60,7 +65,7 @@ class ExampleBlock:
         check_deadline(self._deadline)
         if self.margin.relaxed and answers.marginals is not None:
             return self.row(*polytope.summed_by_table(self.graph, answers.marginals))
-        return self._in_parameters(self.margin.dense_labeling_row(answers.labels))
+        return self._in_parameters(self.margin.dense_labeling_row(self.margin.rivals(answers)))
 
     def row(self, nodes: FloatArray, tables: FloatArray) -> FloatArray:
         """The row of marginals that are laid out like `unary` and `tables`."""
@@ -69,7 +74,10 @@ class ExampleBlock:
     def _in_parameters(self, row: FloatArray) -> FloatArray:
         if self._is_plain:
             return row
-        return np.append(row[: self._tables.start], self._model.tied_tables(row[self._tables]))
+        parts = [row[: self._tables.start], self._model.tied_tables(row[self._tables])]
+        if (label_features := self.margin.batch.label_features) is not None:
+            parts.append(row[self._nodes] @ label_features)
+        return np.concatenate(parts)
 
     def norm(self, row: FloatArray, scale: FloatArray | None = None) -> float:
         """Σ_k scale_k z_k², or ‖z‖²."""

@@ -5,6 +5,7 @@ import numpy as np
 from qpmaxsum._arrays import FloatArray
 from qpmaxsum._clock import in_time
 from qpmaxsum.families.graph_rows import GraphProblem
+from qpmaxsum.learners.local_polytope import NO_RULES
 from qpmaxsum.learners.mixtures import Mixtures
 from qpmaxsum.learners.steps import Steps
 from qpmaxsum.oracles.sum_product import SumProduct, can_sum
@@ -64,6 +65,8 @@ def exponentiated_gradient(
 
 
 def objection_to_sums(problem: GraphProblem) -> str | None:
+    if problem.has_rules:
+        return NO_RULES
     for margin in problem.margins:
         graphs = margin.batch.graphs
         out_of_reach = (cycle_counts(graphs) > 0) & (bool(margin.relaxed) | ~can_sum(graphs))

@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
-from qpmaxsum._arrays import FloatArray
+from qpmaxsum._arrays import BoolArray, FloatArray
 from qpmaxsum.families.graph_rows import GraphProblem
 from qpmaxsum.families.margin import Margin
 from qpmaxsum.learners.quasi_newton import Point, descend, steepest
+from qpmaxsum.model.dataset import Batch
 from qpmaxsum.model.parametrisation import Weights
-from qpmaxsum.oracles.sum_product import SumProduct
+from qpmaxsum.oracles.sum_product import Marginals, SumProduct
 from qpmaxsum.qp.certificate import Certificate
 from qpmaxsum.qp.regularisers import OneNorm
 from qpmaxsum.qp.rounds import Round
@@ -30,12 +31,14 @@ _LEAST_VARIANCE = 1e-3
 class SmoothObjective:
     """R(w) + C Σ_j loss_j. R is ½‖w‖², or the 1-norm with these `prices`."""
 
-    def __init__(self, problem: GraphProblem, loss: str) -> None:
+    def __init__(self, problem: GraphProblem, loss: str, sets: BoolArray | None = None) -> None:
+        """`sets` has each node's possible states, if the truth is incomplete."""
+        self._sets, self.is_convex = sets, loss != "risk" and sets is None
         self.problem, self.loss, self.C = problem, loss, float(problem.objective.C[0])
         regulariser = problem.objective.regulariser
         self.prices = regulariser.prices if isinstance(regulariser, OneNorm) else None
         self._parts = [
-            (m, SumProduct(m.batch.graphs, m.batch.samples.start)) for m in problem.margins
+            (m, SumProduct(m.batch.oracle_graphs, m.batch.samples.start)) for m in problem.margins
         ]
 
     def __call__(self, weights: FloatArray, deadline: float = np.inf) -> tuple[float, FloatArray]:
@@ -72,14 +75,14 @@ class SmoothObjective:
         for margin, oracle in self._parts:
             unary, tables = margin.batch.qualities(expanded)
             unary += margin.loss * (self.loss == "softmax_margin")
-            nodes = oracle.marginals(unary, tables, deadline).nodes
+            nodes = marginals_of(margin.batch, oracle, unary, tables, deadline).nodes
             moments += margin.batch.moments(nodes * (1 - nodes) + _LEAST_VARIANCE / model.n_labels)
         total = (self.prices is None) + self.C * moments
         return 1 / np.where(total > 1e-300, total, 1.0)
 
     def value(self, weights: FloatArray) -> float:
         """The objective alone. At w = 0 the nodes are independent, so no messages are passed."""
-        if weights.any():
+        if weights.any() or self.problem.has_rules or self._sets is not None:
             return self(weights)[0]
         total, n_labels = 0.0, self.problem.model.n_labels
         for margin in self.problem.margins:
@@ -98,14 +101,34 @@ class SmoothObjective:
     def _log(
         self, margin: Margin, oracle: SumProduct, weights: Weights, deadline: float
     ) -> tuple[float, FloatArray]:
-        """log Σ_y exp F(y) − F(y*), whose gradient is the expected Ψ less the true one."""
-        unary, tables = margin.batch.qualities(weights)
-        true_quality = margin.true_quality(unary, tables)
-        if self.loss == "softmax_margin":
-            unary += margin.loss
-        log_partitions, nodes, pairs = oracle.marginals(unary, tables, deadline)
-        margin.subtract_truth(nodes, pairs)
-        return log_partitions.sum() - true_quality, margin.batch.adjoint(nodes, pairs)
+        """log Σ_y exp F(y) − F(y*), whose gradient is the expected Ψ less the true one.
+
+        Where the truth lies in sets, a sum over those takes the place of y*.
+        """
+        batch, (unary, tables) = margin.batch, margin.batch.qualities(weights)
+        augmented = unary + margin.loss if self.loss == "softmax_margin" else unary
+        log_partitions, nodes, pairs = marginals_of(batch, oracle, augmented, tables, deadline)
+        if self._sets is None:
+            true_quality = margin.true_quality(unary, tables)
+            margin.subtract_truth(nodes, pairs)
+        else:
+            true = marginals_of(batch, oracle, unary, tables, deadline, self._sets[batch.nodes])
+            true_quality = true.log_partitions.sum()
+            nodes, pairs = nodes - true.nodes, pairs - true.tables
+        return log_partitions.sum() - true_quality, batch.adjoint(nodes, pairs)
+
+
+def marginals_of(
+    batch: Batch,
+    oracle: SumProduct,
+    unary: FloatArray,
+    tables: FloatArray,
+    deadline: float = np.inf,
+    sets: BoolArray | None = None,
+) -> Marginals:
+    """Over the labelings that keep to the batch's rules, and to any `sets`."""
+    found = oracle.marginals(*batch.restricted(unary, tables, sets), deadline)
+    return found._replace(tables=batch.as_shared(found.tables))
 
 
 def _risk(
@@ -116,17 +139,24 @@ def _risk(
     unary, tables = margin.batch.qualities(weights)
     nudge = _NUDGE / (margin.loss.max() or 1.0)
     up, down = (
-        oracle.marginals(unary + sign * nudge * margin.loss, tables, deadline) for sign in (1, -1)
+        marginals_of(margin.batch, oracle, unary + sign * nudge * margin.loss, tables, deadline)
+        for sign in (1, -1)
     )
     covariance = margin.batch.adjoint(up.nodes - down.nodes, up.tables - down.tables) / (2 * nudge)
     return float(margin.loss @ (up.nodes + down.nodes)) / 2, covariance
 
 
+def rough_log_optimum(problem: GraphProblem, max_iter: int, deadline: float) -> Certificate:
+    """A start for the objectives that are not convex."""
+    log, zero = SmoothObjective(problem, "log"), np.zeros(problem.model.size)
+    rough = Certificate(log.start_at(zero), _START_GAP, max_iter, deadline)
+    minimise(log, rough, lambda _: None)
+    return rough
+
+
 def offer_log_optimum(risk: SmoothObjective, bounds: Certificate) -> None:
     """A start for the risk, which from zero settles where rare labels are never predicted."""
-    log, zero = SmoothObjective(risk.problem, "log"), np.zeros(risk.problem.model.size)
-    rough = Certificate(log.start_at(zero), _START_GAP, bounds.max_iter, bounds.deadline)
-    minimise(log, rough, lambda _: None)
+    rough = rough_log_optimum(risk.problem, bounds.max_iter, bounds.deadline)
     bounds.oracle_calls += rough.oracle_calls
     # This one evaluation may pass the deadline, or all that was learned so far would be lost.
     bounds.offer_primal(rough.best.weights, risk.value(rough.best.weights))
@@ -136,7 +166,7 @@ def minimise(
     objective: SmoothObjective, bounds: Certificate, report: Callable[[Round], object]
 ) -> None:
     """Run from `bounds.best` until `bounds` has a status."""
-    is_convex, idle_rounds = objective.loss != "risk", 0
+    is_convex, idle_rounds = objective.is_convex, 0
 
     def evaluate(weights: FloatArray) -> Point:
         with bounds.timing("oracle"):

@@ -7,10 +7,13 @@ from qpmaxsum.maxsum import polytope
 from qpmaxsum.oracles.tree import cycle_counts
 
 MAX_IN_ONE_SAMPLE = 100_000_000
+NO_RULES = "takes no allowed labels or forbidden pairs: use algorithm='cutting_plane'"
 
 
 def objection_to_polytope(problem: GraphProblem) -> str | None:
     """On forests, and under supermodular tables, the local polytope gives the same optimum."""
+    if problem.has_rules:
+        return NO_RULES
     if problem.hard or problem.margins[0].relaxed:
         return None
     has_cycle = np.concatenate([cycle_counts(each.batch.graphs) > 0 for each in problem.margins])

@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import FloatArray, IntArray
+from qpmaxsum._arrays import BoolArray, FloatArray, IntArray, offsets
 from qpmaxsum._ragged import Matrix, Ragged, fold
 from qpmaxsum.maxsum.graphs import Graphs
 from qpmaxsum.maxsum.mixture import Mixture
@@ -38,15 +38,46 @@ class Batch:
     graphs: Graphs
     features: Matrix
     parametrisation: Parametrisation
+    # The first two have a row or an entry for each entry of `unary`.
+    label_features: FloatArray | None = None
+    allowed: BoolArray | None = None
+    forbidden: BoolArray | None = None
 
     def qualities(self, weights: Weights) -> tuple[FloatArray, FloatArray]:
-        """The `unary` and `tables` that oracles read."""
+        """`unary` and `tables`, before any rules."""
         unary = np.empty((self.features.shape[0], len(weights.unary)))
         if sparse.issparse(self.features):
             multiply(self._rows, weights.unary_by_feature, unary)
         else:
             np.matmul(self.features, weights.unary_by_feature, out=unary)
+        if self.label_features is not None and weights.shared is not None:
+            unary += (self.label_features @ weights.shared).reshape(unary.shape)
         return unary.ravel(), weights.tables.ravel()
+
+    @property
+    def has_rules(self) -> bool:
+        return not (self.allowed is None and self.forbidden is None)
+
+    @property
+    def oracle_graphs(self) -> Graphs:
+        """The graphs of the `restricted` qualities. No mixture can forbid a pair."""
+        return self.graphs if self.forbidden is None else self.graphs.unmixed
+
+    def restricted(
+        self, unary: FloatArray, tables: FloatArray, allowed: BoolArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """The qualities with −∞ for what the rules, or narrower `allowed` sets, leave out."""
+        allowed = self.allowed if allowed is None else allowed.ravel()
+        if allowed is not None:
+            unary = np.where(allowed, unary, -np.inf)
+        if self.forbidden is not None:
+            by_table = self.graphs.written_out(tables, "forbidden").reshape(-1, self.forbidden.size)
+            tables = np.where(self.forbidden.ravel(), -np.inf, by_table).ravel()
+        return unary, tables
+
+    def as_shared(self, coefficients: FloatArray) -> FloatArray:
+        """Coefficients of the `restricted` tables, as those of the weights' own."""
+        return coefficients if self.forbidden is None else self.graphs.as_shared(coefficients)
 
     @cached_property
     def _rows(self) -> Ragged:
@@ -62,7 +93,9 @@ class Batch:
     def adjoint(self, unary: FloatArray, tables: FloatArray) -> FloatArray:
         """One linear function of `qualities`, as a dense function of w."""
         model = self.parametrisation
-        return model.contract(Weights(unary.reshape(-1, model.outputs).T @ self.features, tables))
+        shared = None if self.label_features is None else unary @ self.label_features
+        by_label = unary.reshape(-1, model.outputs).T @ self.features
+        return model.contract(Weights(by_label, tables, shared=shared))
 
     def moments(self, factors: FloatArray) -> FloatArray:
         """For each weight, Σ factor · feature² over the labels and pairs that it scores.
@@ -77,17 +110,24 @@ class Batch:
         else:
             uses = np.bincount(mixture.source, mixture.weight**2, model.n_edge_features)
         tables = np.multiply.outer(uses, np.outer(means, means) * (2 / means.sum()))
-        return model.contract(Weights(unary, tables)) / model.l1_prices
+        shared = None if self.label_features is None else factors @ self.label_features**2
+        return model.contract(Weights(unary, tables, shared=shared)) / model.l1_prices
 
-    def fold(self, unary: Ragged | None, tables: Ragged) -> sparse.csr_array:
-        """Linear functions of `unary` and of the written-out tables, as functions of w."""
+    def fold(self, unary: Ragged, tables: Ragged, is_factored: bool = False) -> sparse.csr_array:
+        """Linear functions of `unary` and of the written-out tables, as functions of w.
+
+        If the rows are factored, their part on the unary weights is left out.
+        """
         model = self.parametrisation
-        return model.rows(
-            None
-            if unary is None
-            else fold(unary, self._rows, model.n_features, model.outputs, True),
+        rows = model.rows(
+            None if is_factored else fold(unary, self._rows, model.n_features, model.outputs, True),
             fold(tables, self._table_rows, model.n_edge_features, model.n_labels**2, False),
         )
+        if self.label_features is None:
+            return rows
+        shared = sparse.csr_array(unary.to_csr(len(self.label_features)) @ self.label_features)
+        parts = shared.data, shared.indices + np.int32(model.shared_part.start), shared.indptr
+        return rows + sparse.csr_array(parts, shape=rows.shape)
 
 
 @dataclass(frozen=True)
@@ -95,6 +135,7 @@ class Dataset:
     """Checked samples. Each numbers its own nodes from zero.
 
     `edge_features` is an (E, P) matrix or, where its rows are one-hot, each edge's hot column.
+    Any `label_features` are (n, K, D), `allowed` is (n, K), and `forbidden` is (K, K).
     """
 
     features: Matrix
@@ -104,6 +145,9 @@ class Dataset:
     edge_features: sparse.csr_array | IntArray
     n_edge_features: int
     nodes_per_row: int = 1
+    label_features: FloatArray | None = None
+    allowed: BoolArray | None = None
+    forbidden: BoolArray | None = None
 
     @classmethod
     def of_rows(cls, features: Matrix, n_nodes: int, edges: IntArray) -> "Dataset":
@@ -123,10 +167,26 @@ class Dataset:
     def n_samples(self) -> int:
         return len(self.node_start) - 1
 
+    @property
+    def all_edges(self) -> IntArray:
+        """The edges, with the nodes numbered through all samples."""
+        return self.edges + np.repeat(self.node_start[:-1], np.diff(self.edge_start))[:, None]
+
+    def with_edges(self, kept: BoolArray) -> "Dataset":
+        chosen, start = np.flatnonzero(kept), offsets(kept)[self.edge_start]
+        features = self.edge_features[chosen]
+        return replace(self, edges=self.edges[chosen], edge_start=start, edge_features=features)
+
     def parametrisation(self, n_labels: int, pairwise: str | None = "full") -> Parametrisation:
         n_features = self.features.shape[1]
+        n_shared = 0 if self.label_features is None else self.label_features.shape[2]
         return Parametrisation(
-            n_labels, n_features, self.n_edge_features, pairwise, self.nodes_per_row
+            n_labels,
+            n_features,
+            self.n_edge_features,
+            pairwise,
+            self.nodes_per_row,
+            n_shared=n_shared,
         )
 
     def batches(self, model: Parametrisation) -> Iterator[Batch]:
@@ -165,12 +225,22 @@ class Dataset:
             mixture=None if shared else Mixture(*Ragged.of(own), own.shape[1], model.n_labels**2),
         )
         rows = slice(nodes.start // self.nodes_per_row, nodes.stop // self.nodes_per_row)
-        return Batch(slice(first, stop), nodes, graphs, self.features[rows], model)
+        by_label = self.label_features
+        return Batch(
+            slice(first, stop),
+            nodes,
+            graphs,
+            self.features[rows],
+            model,
+            None if by_label is None else by_label[nodes].reshape(-1, by_label.shape[2]),
+            None if self.allowed is None else self.allowed[nodes].ravel(),
+            self.forbidden,
+        )
 
     def fingerprint(self, *more: Matrix) -> str:
         """A digest of the data and of `more`, to tell whether stored rows still hold."""
         digest = hashlib.sha256()
-        for part in (*vars(self).values(), *more):
+        for part in (*(own for own in vars(self).values() if own is not None), *more):
             for array in Ragged.of(part) if sparse.issparse(part) else [part]:
                 digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()

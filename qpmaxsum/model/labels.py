@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import Array, IntArray, are_missing, keeping_mask, offsets, owner_of
+from qpmaxsum._arrays import (
+    Array,
+    BoolArray,
+    IntArray,
+    are_missing,
+    keeping_mask,
+    offsets,
+    owner_of,
+)
+from qpmaxsum.model.regions import commonest
 from qpmaxsum.model.samples import Sample
 
 _MISSING = "has a missing label (NaN, None, NA, NaT or masked)"
@@ -39,27 +48,91 @@ def read_row_labels(y: Any) -> Array:
     return as_label_array(labels.tolist()) if is_frame_like else labels
 
 
+def node_labels(labels: Any, sample: Sample | None, unlabelled: Any) -> tuple[Array, BoolArray]:
+    """One labeling, and which of its nodes are masked or have the label `unlabelled`.
+
+    A region whose pixels have labels takes their commonest.
+    """
+    array = keeping_mask(labels)
+    if isinstance(array, np.ma.MaskedArray):
+        values, is_unknown = array.data, np.ma.getmaskarray(array)
+    else:
+        values = as_label_array(labels) if array.dtype.kind == "U" else array
+        is_unknown = np.zeros(values.shape, dtype=bool)
+    if unlabelled is not None:
+        is_missing = are_missing(values)
+        if are_missing(np.array([unlabelled], dtype=object))[0]:
+            is_unknown = is_unknown | is_missing
+        else:
+            is_unknown = is_unknown.copy()
+            is_unknown[~is_missing] |= values[~is_missing] == unlabelled
+    if sample is not None and sample.segments is not None and values.shape == sample.segments.shape:
+        values, is_unknown = values.ravel(), is_unknown.ravel()
+        text = values.astype(str) if values.dtype.hasobject else values
+        chosen = commonest(sample.segments, np.unique(text, return_inverse=True)[1], ~is_unknown)
+        return values[chosen], is_unknown[chosen]
+    return values, is_unknown
+
+
 def flatten_labels(y: Any, samples: Sequence[Sample]) -> Array:
-    """All samples' labels in one vector, checked against the samples' shapes."""
+    """`known_labels`, where no label may be missing."""
+    flat, is_known = known_labels(y, samples, None)
+    if not is_known.all():
+        start = offsets([sample.n_nodes for sample in samples])
+        raise ValueError(f"{node_name(start, is_known.argmin())} {_MISSING}")
+    return flat
+
+
+def known_labels(y: Any, samples: Sequence[Sample], unlabelled: Any) -> tuple[Array, BoolArray]:
+    """The labels of all labelled nodes in one vector, and which nodes those are."""
     if y is None or len(y) != len(samples):
         count = "is None" if y is None else f"has {len(y)} labelings"
         raise ValueError(f"X has {len(samples)} samples but y {count}")
-    arrays = []
+    if np.ndim(unlabelled):
+        raise ValueError(f"unlabelled must be one label, not {unlabelled!r}")
+    arrays, masks = [], []
     for index, (labels, sample) in enumerate(zip(y, samples, strict=True)):
-        array = np.atleast_1d(_with_masked_as_none(labels))
-        if array.shape not in (sample.shape, (sample.n_nodes,)):
+        array, is_unknown = node_labels(labels, sample, unlabelled)
+        if (array.shape or (1,)) not in (sample.shape, (sample.n_nodes,)):
             raise ValueError(
-                f"sample {index}: its labels have shape {array.shape}, "
+                f"sample {index}: its labels have shape {array.shape or (1,)}, "
                 f"but its nodes have shape {sample.shape}"
             )
         arrays.append(array.ravel())
+        masks.append(is_unknown.ravel())
     kinds = {array.dtype.kind for array in arrays}
     are_alike = len(kinds) == 1 or kinds <= set("biuf") or kinds <= set("US")
-    flat = np.concatenate(arrays, dtype=None if are_alike else object)
-    if (missing := are_missing(flat)).any():
-        place = _place(offsets(list(map(len, arrays))), missing.argmax())
+    flat, is_known = (
+        np.concatenate(arrays, dtype=None if are_alike else object),
+        ~np.concatenate(masks),
+    )
+    if (missing := are_missing(flat) & is_known).any():
+        place = node_name(offsets(list(map(len, arrays))), missing.argmax())
         raise ValueError(f"{place} {_MISSING}")
-    return flat
+    if is_known.all():
+        return flat, is_known
+    # The mark may have been the only label of its type.
+    return as_label_array(flat[is_known].tolist()) if flat.dtype.hasobject else flat[
+        is_known
+    ], is_known
+
+
+def order_by_contact(touches: Array) -> IntArray:
+    """An order in which labels that often touch are close: that of the Fiedler vector."""
+    if len(touches) < 3:
+        return np.arange(len(touches))
+    touches = 2 + touches + touches.T
+    _, vectors = np.linalg.eigh(np.diag(touches.sum(axis=1)) - touches)
+    order = np.argsort(vectors[:, 1], kind="stable")
+    return order if order[0] < order[-1] else order[::-1]
+
+
+def contacts(pairs: IntArray, n_labels: int) -> Array:
+    """How often each two different labels share an edge. Other numbers do not count."""
+    counted = (
+        (pairs.min(axis=1) >= 0) & (pairs.max(axis=1) < n_labels) & (pairs[:, 0] != pairs[:, 1])
+    )
+    return np.bincount(pairs[counted] @ [n_labels, 1], minlength=n_labels**2).reshape(n_labels, -1)
 
 
 def find_classes(flat: Array, labels: Any = None) -> Array:
@@ -87,19 +160,23 @@ def label_names(classes: Any, n_labels: int) -> Array:
     return names
 
 
-def encode(flat: Array, classes: Array, node_start: IntArray) -> IntArray:
-    """Each label's place in `classes`."""
+def encode(
+    flat: Array, classes: Array, node_start: IntArray, is_known: BoolArray | None = None
+) -> IntArray:
+    """Each node's place in `classes`. An unknown node has no entry in `flat`, and gets K."""
     places = {label: place for place, label in enumerate(classes.tolist())}
     distinct, inverse = flat, np.arange(len(flat))
     if flat.dtype != object:
         distinct, inverse = np.unique(flat, return_inverse=True)
     codes = np.array([places.get(label, -1) for label in distinct.tolist()])[inverse]
-    if (codes < 0).any():
+    label = flat[codes < 0][:1].tolist()
+    if is_known is not None and not is_known.all():
+        known, codes = codes, np.full(len(is_known), len(classes))
+        codes[is_known] = known
+    if label:
         node = np.argmax(codes < 0)
-        label = flat[node : node + 1].tolist()[0]
-        raise ValueError(
-            f"{_place(node_start, node)} has label {label!r}, which is not in labels={list(places)}"
-        )
+        place = node_name(node_start, node)
+        raise ValueError(f"{place} has label {label[0]!r}, which is not in labels={list(places)}")
     return codes
 
 
@@ -110,5 +187,5 @@ def _with_masked_as_none(labels: Any) -> Array:
     return as_label_array(labels) if array.dtype.kind == "U" else array
 
 
-def _place(node_start: IntArray, node: int | np.integer) -> str:
+def node_name(node_start: IntArray, node: int | np.integer) -> str:
     return "sample {}: node {}".format(*owner_of(node_start, node))

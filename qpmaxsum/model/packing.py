@@ -7,12 +7,21 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import IntArray, are_missing, first_masked, offsets, owner_of
+from qpmaxsum._arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    are_missing,
+    first_masked,
+    offsets,
+    owner_of,
+)
 from qpmaxsum._ragged import Matrix
 from qpmaxsum.maxsum.graphs import as_edges, find_bad_edge
 from qpmaxsum.model.columns import Names, aligned, first_names
 from qpmaxsum.model.dataset import Dataset
 from qpmaxsum.model.features import with_constant
+from qpmaxsum.model.labels import node_name
 from qpmaxsum.model.repeats import summed, summed_in_own_type
 from qpmaxsum.model.samples import Sample
 
@@ -56,7 +65,7 @@ def as_samples(X: Any) -> list[Sample]:
         if not isinstance(sample, Sample):
             raise ValueError(
                 f"sample {index} is of type {type(sample).__name__}: wrap its features with "
-                "Sample.chain, Sample.grid or Sample"
+                "Sample.chain, Sample.grid or Sample. In a Pipeline, qm.NodeTransformer does that"
             )
     return samples
 
@@ -92,7 +101,49 @@ def pack(
         edge_start=edge_start,
         edge_features=_pack_edge_features(samples, edge_start, nonnegative_edges),
         n_edge_features=n_edge_features,
+        label_features=_pack_label_features(samples, node_start),
+        allowed=_pack_allowed(samples),
     )
+
+
+def _pack_label_features(samples: Sequence[Sample], node_start: IntArray) -> FloatArray | None:
+    blocks: list[Any] = [sample.label_features for sample in samples]
+    if all(block is None for block in blocks):
+        return None
+    _check_alike("label_features", [None if each is None else each.shape[1:] for each in blocks])
+    if kinds := [index for index, each in enumerate(blocks) if each.dtype.kind not in "biuf"]:
+        raise ValueError(f"sample {kinds[0]}: its label_features must be real numbers")
+    features = np.concatenate(blocks, dtype=float)
+    if not (is_sound := np.abs(features) <= MAX_FEATURE).all():
+        node, label, _ = at = np.unravel_index(is_sound.argmin(), features.shape)
+        raise ValueError(
+            f"{node_name(node_start, node)} has the label feature {features[at]} for label "
+            f"{label}. It must be finite: add a little to a probability before its logarithm"
+        )
+    return features if features.shape[2] else None
+
+
+def _pack_allowed(samples: Sequence[Sample]) -> BoolArray | None:
+    given = {index: own for index, s in enumerate(samples) if (own := s.allowed) is not None}
+    if not given:
+        return None
+    width = next(iter(given.values())).shape[1]
+    blocks = [given.get(k, np.ones((s.n_nodes, width), bool)) for k, s in enumerate(samples)]
+    _check_alike("allowed", [each.shape[1:] for each in blocks])
+    for index, own in given.items():
+        if own.dtype != bool and not np.isin(own, (0, 1)).all():
+            raise ValueError(f"sample {index}: allowed must hold booleans, one for each label")
+    return np.concatenate(blocks, dtype=bool, casting="unsafe")
+
+
+def _check_alike(name: str, shapes: list[tuple[int, ...] | None]) -> None:
+    for index, shape in enumerate(shapes):
+        if shape != shapes[0]:
+            own, first = ("none" if each is None else each for each in (shape, shapes[0]))
+            raise ValueError(
+                f"sample {index}: for each node, its {name} have shape {own}, "
+                f"but those of sample 0 have {first}"
+            )
 
 
 def _in_one_order(samples: Sequence[Sample], fitted: ColumnNames) -> Sequence[Sample]:
@@ -104,10 +155,15 @@ def _in_one_order(samples: Sequence[Sample], fitted: ColumnNames) -> Sequence[Sa
         (theirs, "the model has") if theirs else (own, "an earlier sample has")
         for theirs, own in zip(fitted, first, strict=True)
     )
+    # Samples often share one long tuple of names, which is then compared once.
+    distinct = {id(sample._columns): sample._columns for sample in samples}
+    differing = {key: names for key, names in distinct.items() if names != nodes[0]}
     ordered = list(map(copy.copy, samples))
     for index, sample in enumerate(ordered):
         try:
-            sample.features = aligned(sample.features, sample._columns, "features", *nodes)
+            sample.features = aligned(
+                sample.features, differing.get(id(sample._columns)), "features", *nodes
+            )
             if len(sample.edges):
                 own = sample.edge_features, sample._edge_columns
                 sample.edge_features = aligned(*own, "edge features", *edges)

@@ -25,11 +25,15 @@ def tying_matrix(groups: IntArray) -> sparse.csr_array:
 
 @dataclass(frozen=True)
 class Weights:
-    """Expanded weights: `unary` is (outputs, F), and `tables` is (P, K, K)."""
+    """Expanded weights: `unary` is (outputs, F), and `tables` is (P, K, K).
+
+    `shared` has the weights of the label features, if there are any.
+    """
 
     unary: FloatArray
     tables: FloatArray
     potentials: FloatArray = field(default_factory=lambda: np.empty(0))
+    shared: FloatArray | None = None
 
     @cached_property
     def unary_by_feature(self) -> FloatArray:
@@ -37,12 +41,12 @@ class Weights:
 
     def current(self) -> "Weights":
         """The same arrays with nothing cached, for weights that a user may have edited."""
-        return Weights(self.unary, self.tables, self.potentials)
+        return Weights(self.unary, self.tables, self.potentials, self.shared)
 
 
 @dataclass(frozen=True)
 class Parametrisation:
-    """w lists the free parameters of the unary weights and the tables, then any potentials.
+    """w lists the free unary weights, those of the tables, any shared ones, then any potentials.
 
     A row of features feeds `nodes_per_row` nodes, each with weight vectors of its own. That is
     one node, except in multi-label data. Unary weights with equal `unary_groups` are tied.
@@ -55,6 +59,8 @@ class Parametrisation:
     nodes_per_row: int = 1
     unary_groups: tuple[int, ...] = ()
     n_potentials: int = 0
+    # Checkpoints hold a digest of the repr.
+    n_shared: int = field(default=0, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "unary_groups", tuple(self.unary_groups))
@@ -83,7 +89,12 @@ class Parametrisation:
 
     @property
     def size(self) -> int:
-        return self.n_unary + self.n_pairwise + self.n_potentials
+        return self.n_unary + self.n_pairwise + self.n_shared + self.n_potentials
+
+    @property
+    def shared_part(self) -> slice:
+        """Where in w the weights of the label features lie."""
+        return slice(self.n_unary + self.n_pairwise, self.size - self.n_potentials)
 
     @property
     def _n_table_entries(self) -> int:
@@ -110,7 +121,7 @@ class Parametrisation:
         """The flat unary weights and tables of w, which may be a cvxpy expression."""
         unary, tables = (
             weights[: self.n_unary],
-            weights[self.n_unary : self.size - self.n_potentials],
+            weights[self.n_unary : self.shared_part.start],
         )
         return (
             unary if self._unary_tying is None else self._unary_tying @ unary,
@@ -127,7 +138,7 @@ class Parametrisation:
     def l1_prices(self) -> FloatArray:
         """The p with Σ_i p_i |w_i| = the 1-norm of the expanded weights."""
         ones = np.ones((self.outputs, self.n_features)), np.ones(self._n_table_entries)
-        return self.contract(Weights(*ones))
+        return self.contract(Weights(*ones, shared=np.ones(self.n_shared)))
 
     def expand(self, weights: FloatArray) -> Weights:
         unary, tables = self.untied(weights)
@@ -135,6 +146,7 @@ class Parametrisation:
             unary.reshape(self.outputs, self.n_features),
             tables.reshape(self.n_edge_features, self.n_labels, self.n_labels),
             weights[self.size - self.n_potentials :],
+            weights[self.shared_part] if self.n_shared else None,
         )
 
     def contract(self, weights: Weights) -> FloatArray:
@@ -142,7 +154,9 @@ class Parametrisation:
         fitting = len(weights.potentials) == self.n_potentials
         potentials = weights.potentials if fitting else np.zeros(self.n_potentials)
         unary = _tied(weights.unary.ravel(), self._unary_tying)
-        return np.concatenate([unary, _tied(weights.tables.ravel(), self._table_tying), potentials])
+        tables = _tied(weights.tables.ravel(), self._table_tying)
+        shared = np.zeros(self.n_shared) if weights.shared is None else weights.shared
+        return np.concatenate([unary, tables, shared, potentials])
 
     def rows(self, unary: Ragged | None, tables: Ragged) -> sparse.csr_array:
         """Linear functions of the expanded weights, as functions of w."""

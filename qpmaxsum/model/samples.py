@@ -7,39 +7,54 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from qpmaxsum._arrays import keeping_mask
-from qpmaxsum.maxsum.graphs import chain_edges, grid_edges
+from qpmaxsum._arrays import Array, IntArray, keeping_mask, unmasked
+from qpmaxsum.maxsum.graphs import chain_edges, grid_edges, lattice_edges
 from qpmaxsum.model.columns import Names, names_of
 from qpmaxsum.model.features import size_in_bytes
+from qpmaxsum.model.regions import N_CONTRASTS, contrast_classes, region_edges, region_means
 
 
 class Sample:
-    """A graph whose qualities are q_t(y) = ⟨w_y, x_t⟩ and g_tt' = Σ_f e_f(tt') W_f.
+    """A graph whose qualities are q_t(y) = ⟨w_y, x_t⟩ + ⟨v, φ_t(y)⟩ and g_tt' = Σ_f e_f(tt') W_f.
 
     Args:
-        features: The node features x, as a dense or sparse (n, F) array.
+        features: The node features x, as a dense or sparse (n, F) array. It may be None if there
+            are `label_features`.
         edges: An (E, 2) array of node numbers. Tables are indexed [label of edges[e, 0], label
             of edges[e, 1]], so an edge's direction matters.
         edge_features: The edge features e, as a dense or sparse (E, P) array. By default all
             edges share one table.
         shape: The shape of this sample's labels and predictions. It is (n,) by default.
+        label_features: The features φ that depend on the label, such as another model's scores:
+            (n, K, D), or (n, K) for one. All labels share their D weights v.
+        allowed: (n, K) booleans, which say what labels each node may have, in training and in
+            prediction. By default it may have any.
+
+    The K labels are in the order of the estimator's `classes_`: sorted, unless `labels=` gives
+    another. In place of n, `label_features` and `allowed` may have the sample's `shape`.
 
     The arrays are not copied. `fit` and `predict` check them, so that errors can name the sample.
     The columns of data frames are matched by name, between samples and with a fitted model.
     """
 
-    # Samples that were pickled before names were kept have none.
+    # Samples that earlier releases pickled lack these.
     _columns: Names | None = None
     _edge_columns: Names | None = None
+    label_features: Array | None = None
+    allowed: Array | None = None
+    segments: IntArray | None = None
 
     def __init__(
         self,
-        features: ArrayLike | sparse.sparray,
+        features: ArrayLike | sparse.sparray | None,
         edges: ArrayLike | None = None,
         edge_features: ArrayLike | sparse.sparray | None = None,
         *,
         shape: tuple[int, ...] | None = None,
+        label_features: ArrayLike | None = None,
+        allowed: ArrayLike | None = None,
     ) -> None:
+        features = _or_none(features, label_features, 1)
         self.features = _as_matrix(features, "features", "(n, F)")
         self.edges = keeping_mask([] if edges is None else edges)
         if self.edges.size == 0:
@@ -51,39 +66,159 @@ class Sample:
         self.shape = (self.n_nodes,) if shape is None else tuple(shape)
         if prod(self.shape) != self.n_nodes:
             raise ValueError(f"shape {self.shape} does not hold {self.n_nodes} nodes")
+        if label_features is not None:
+            by_node = self._by_node(label_features, "label_features", (2, 3), "(n, K, D)")
+            self.label_features = by_node if by_node.ndim == 3 else by_node[..., None]
+        if allowed is not None:
+            self.allowed = self._by_node(allowed, "allowed", (2,), "(n, K)")
+
+    def _by_node(self, values: Any, name: str, ranks: tuple[int, ...], expected: str) -> Array:
+        array, rank = unmasked(values, name), len(self.shape)
+        if array.shape[:rank] == self.shape and array.ndim - rank + 1 in ranks:
+            array = array.reshape(self.n_nodes, *array.shape[rank:])
+        if array.ndim not in ranks or len(array) != self.n_nodes:
+            raise ValueError(
+                f"{name} must have shape {expected} for nodes of shape {self.shape}, "
+                f"not {array.shape}"
+            )
+        return array
 
     @classmethod
-    def chain(cls, features: ArrayLike | sparse.sparray) -> "Sample":
+    def chain(
+        cls,
+        features: ArrayLike | sparse.sparray | None,
+        *,
+        label_features: ArrayLike | None = None,
+        allowed: ArrayLike | None = None,
+    ) -> "Sample":
         """A sequence, from (n, F) features. One table scores each label and the next."""
-        matrix = _as_matrix(features, "features", "(n, F)")
-        sample = cls(matrix, chain_edges(matrix.shape[0]))
+        matrix = _as_matrix(_or_none(features, label_features, 1), "features", "(n, F)")
+        edges = chain_edges(matrix.shape[0])
+        sample = cls(matrix, edges, label_features=label_features, allowed=allowed)
         sample._columns = names_of(features)
         return sample
 
     @classmethod
-    def grid(cls, features: ArrayLike, neighbours: int = 4, *, one_table: bool = False) -> "Sample":
+    def grid(
+        cls,
+        features: ArrayLike | None,
+        neighbours: int = 4,
+        *,
+        one_table: bool = False,
+        contrast: ArrayLike | bool = False,
+        label_features: ArrayLike | None = None,
+        allowed: ArrayLike | None = None,
+    ) -> "Sample":
         """An image, from (H, W, F) features, or (H, W) for one feature.
 
         Args:
             features: Each pixel's features.
             neighbours: 4, or 8 to add the diagonals.
-            one_table: Whether all edges share a table. By default each direction has its own:
+            one_table: Whether all directions share their tables. By default each has its own:
                 left to right, top to bottom, then down-right and down-left.
+            contrast: A picture of the same height and width, or True for the features. Each
+                direction then has four tables, from the edges between the most alike pixels to
+                those between the most different. So labels can learn to change at outlines.
+            label_features: (H, W, K, D), or (H, W, K) for one.
+            allowed: (H, W, K) booleans.
         """
-        image = keeping_mask(features)
-        if image.ndim not in (2, 3):
-            raise ValueError(f"a grid's features must have shape (H, W, F), not {image.shape}")
-        height, width, depth = np.atleast_3d(image).shape
-        by_direction = grid_edges(height, width, neighbours)
-        directions = np.repeat(
-            np.eye(len(by_direction), dtype=np.int8), list(map(len, by_direction)), axis=0
-        )
+        image = _picture(_or_none(features, label_features, 2), 2, "a grid's features")
+        by_direction = grid_edges(image.shape[0], image.shape[1], neighbours)
+        return cls._lattice(image, by_direction, one_table, contrast, label_features, allowed)
+
+    @classmethod
+    def volume(
+        cls,
+        features: ArrayLike | None,
+        *,
+        one_table: bool = False,
+        contrast: ArrayLike | bool = False,
+        label_features: ArrayLike | None = None,
+        allowed: ArrayLike | None = None,
+    ) -> "Sample":
+        """A stack of images, from (D, H, W, F) features, or (D, H, W) for one feature.
+
+        A voxel has six neighbours. The directions are left to right, top to bottom, and one image
+        to the next. The other arguments are those of `grid`.
+        """
+        stack = _picture(_or_none(features, label_features, 3), 3, "a volume's features")
+        by_direction = lattice_edges(stack.shape[:3])
+        return cls._lattice(stack, by_direction, one_table, contrast, label_features, allowed)
+
+    @classmethod
+    def _lattice(
+        cls,
+        picture: Array,
+        by_direction: list[IntArray],
+        one_table: bool,
+        contrast: Any,
+        label_features: Any,
+        allowed: Any,
+    ) -> "Sample":
+        shape, edges = picture.shape[:-1], np.concatenate(by_direction)
+        count = 1 if one_table else len(by_direction)
+        table = np.repeat(np.arange(len(by_direction)) % count, list(map(len, by_direction)))
+        if np.ndim(contrast) or contrast:
+            shown = _picture(contrast, len(shape), "contrast") if np.ndim(contrast) else picture
+            if shown.shape[:-1] != shape or not shown.shape[-1]:
+                raise ValueError(f"contrast needs a picture of shape {shape}, not {shown.shape}")
+            classes = contrast_classes(shown.reshape(prod(shape), -1), edges)
+            table, count = N_CONTRASTS * table + classes, N_CONTRASTS * count
         return cls(
-            image.reshape(height * width, depth),
-            np.concatenate(by_direction),
-            None if one_table else directions,
-            shape=(height, width),
+            picture.reshape(prod(shape), picture.shape[-1]),
+            edges,
+            np.eye(count, dtype=np.int8)[table] if count > 1 else None,
+            shape=shape,
+            label_features=label_features,
+            allowed=allowed,
         )
+
+    @classmethod
+    def regions(
+        cls,
+        features: ArrayLike | None,
+        segments: ArrayLike,
+        *,
+        label_features: ArrayLike | None = None,
+        allowed: ArrayLike | None = None,
+    ) -> "Sample":
+        """A node for each region of a segmentation, and an edge between regions that touch.
+
+        The nodes are in the order of the regions' numbers. An edge leads from the region whose
+        centre is higher. y may have a label for each region, or for each pixel: a region then takes
+        its commonest. Predictions are by region, and `predicted[sample.segments]` paints them.
+
+        Args:
+            features: (H, W, F) or (H, W), which is averaged over each region, or else (regions, F).
+            segments: Each pixel's region, as (H, W) or (D, H, W) whole numbers.
+            label_features: Likewise for each pixel or for each region.
+            allowed: (regions, K) booleans.
+        """
+        numbers = unmasked(segments, "segments")
+        if numbers.dtype.kind not in "biu" or numbers.ndim not in (2, 3) or not numbers.size:
+            raise ValueError(
+                "segments must be an image or a volume of whole numbers, "
+                f"not a {numbers.shape} array of {numbers.dtype}"
+            )
+        nodes = np.unique(numbers, return_inverse=True)[1].reshape(numbers.shape)
+
+        def by_region(values: Any, name: str) -> Any:
+            if values is None or np.shape(values)[: nodes.ndim] != nodes.shape:
+                return values
+            pixels = unmasked(values, name)
+            means = region_means(nodes, pixels.reshape(nodes.size, -1))
+            return means.reshape(len(means), *pixels.shape[nodes.ndim :] or [1])
+
+        own = by_region(label_features, "label_features")
+        features = _or_none(by_region(features, "features"), own, 1)
+        if np.ndim(features) != 2 or np.shape(features)[0] != nodes.max() + 1:
+            raise ValueError(
+                f"features must have a row for each of {nodes.max() + 1} regions, or start with "
+                f"the segments' shape {nodes.shape}, and they have shape {np.shape(features)}"
+            )
+        sample = cls(features, region_edges(nodes), label_features=own, allowed=allowed)
+        sample.segments = nodes
+        return sample
 
     @property
     def n_nodes(self) -> int:
@@ -91,7 +226,15 @@ class Sample:
 
     def __sizeof__(self) -> int:
         """With its arrays, which is how dask tells whether it is cheap to move."""
-        return sum(map(size_in_bytes, (self.features, self.edges, self.edge_features)))
+        graph = self.features, self.edges, self.edge_features
+        return sum(map(size_in_bytes, (*graph, self.label_features, self.allowed)))
+
+    def __float__(self) -> float:
+        """NumPy asks for this when a scikit-learn transformer is handed samples."""
+        raise TypeError(
+            "a Sample is a whole graph, not a number. In a Pipeline, wrap the transformer: "
+            "qm.NodeTransformer(StandardScaler())"
+        )
 
     def __repr__(self) -> str:
         nodes = "×".join(map(str, self.shape))
@@ -100,8 +243,26 @@ class Sample:
         )
 
 
+def _or_none(features: Any, label_features: Any, rank: int) -> Any:
+    """The features, or an array of no features for the nodes of `label_features`."""
+    if features is not None or label_features is None:
+        return features
+    return np.empty((*np.shape(label_features)[:rank], 0))
+
+
+def _picture(values: Any, rank: int, name: str) -> Array:
+    """With a last axis for the channels."""
+    array = keeping_mask(values)
+    if array.ndim not in (rank, rank + 1):
+        expected = "(H, W, F)" if rank == 2 else "(D, H, W, F)"
+        raise ValueError(f"{name} must have shape {expected}, not {array.shape}")
+    return array if array.ndim > rank else array[..., None]
+
+
 def _as_matrix(values: Any, name: str, expected: str) -> Any:
     matrix = values if sparse.issparse(values) else keeping_mask(values)
     if matrix.ndim != 2:
-        raise ValueError(f"{name} must have shape {expected}, not {matrix.shape}")
+        are_dicts = matrix.ndim == 1 and any(isinstance(each, dict) for each in matrix[:1])
+        advice = ". For dicts, use qm.NodeTransformer(DictVectorizer())" * are_dicts
+        raise ValueError(f"{name} must have shape {expected}, not {matrix.shape}{advice}")
     return matrix

@@ -19,6 +19,8 @@ MAX_SUMMED_ENTRIES = 2**26
 # Probabilities are far quicker than their logarithms. They lose nothing to underflow as long as
 # all of a node's edges together cannot favour a label by more than this.
 _SAFE_LOG_RATIO = 600
+# What stands in for a forbidden pair's −∞, and the mass that such pairs may have by rounding.
+NEVER, _NO_MASS = -1e30, 1e-15
 # Mixed tables are written out for a stretch of nodes at a time, with about this many entries.
 # A few stretches are kept between the passes. If there are more, each pass writes them out anew.
 _ENTRIES_PER_STRETCH, _MOST_KEPT_STRETCHES = 2**16, 8
@@ -74,7 +76,7 @@ def _planned(graphs: Graphs, chosen: BoolArray) -> Iterator[tuple[int, Buckets |
 
 
 class SumProduct:
-    """For finite qualities, and the same number of labels at every node."""
+    """For the same number of labels at every node, of which at least one is allowed."""
 
     def __init__(self, graphs: Graphs, first_sample: int = 0) -> None:
         self.graphs, self._tree = graphs, Tree(graphs)
@@ -86,7 +88,7 @@ class SumProduct:
                     f"its buckets need over {MAX_SUMMED_ENTRIES:,} entries. Use MaxSumSVM"
                 )
             self._loopy[graph] = buckets
-        self._most_edges = np.diff(self._tree.incidence.start).max()
+        self._most_edges = max(np.diff(self._tree.incidence.start).max(), 1)
         in_forest = np.repeat(self._tree.is_forest, np.diff(graphs.node_start))
         order, self._parent_end = self._tree._rooted
         order, self._edge_table = order[in_forest], graphs.edge_table
@@ -104,7 +106,17 @@ class SumProduct:
     def marginals(
         self, unary: FloatArray, tables: FloatArray, deadline: float = np.inf
     ) -> Marginals:
-        """Raises TimeoutError at the deadline."""
+        """Raises TimeoutError at the deadline. With no allowed labeling, log Z is about `NEVER`."""
+        if not (forbidden := tables == -np.inf).any():
+            return self._marginals(unary, tables, deadline)
+        # A penalty that probabilities can still hold nearly always leaves such pairs no mass.
+        penalised = tables[~forbidden].max(initial=0) - 0.99 * _SAFE_LOG_RATIO / self._most_edges
+        found = self._marginals(unary, np.where(forbidden, penalised, tables), deadline)
+        if found.tables[forbidden].sum() <= _NO_MASS:
+            return found
+        return self._marginals(unary, np.where(forbidden, NEVER, tables), deadline)
+
+    def _marginals(self, unary: FloatArray, tables: FloatArray, deadline: float) -> Marginals:
         graphs, size = self.graphs, self._tree.most_labels
         by_node, edge_tops = unary.reshape(-1, size), np.zeros(len(graphs.edges))
         node_tops = by_node.max(axis=1)

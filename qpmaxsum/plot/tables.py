@@ -28,7 +28,7 @@ def table(estimator: Any, index: int = 0, ax: Axes | None = None) -> Axes:
     tables = fitted.weights.tables
     if index not in range(len(tables)):
         raise ValueError(f"there is no table {index!r}: the model has {len(tables)}")
-    values, names = tables[index], list(map(as_text, fitted.classes))
+    values, names = tables[index], list(map(as_text, fitted.state_classes))
     ax = axes_or_new(ax, (1.8 + 0.5 * np.clip(len(names), 5, 14),) * 2)
     image = ax.imshow(values, cmap="PuOr", norm=CenteredNorm())
     if len(names) <= _MOST_NUMBERED_LABELS:
@@ -64,7 +64,7 @@ def _classifier(subject: Any) -> Any:
 
 
 def _binding_corners(rows: Any, fitted: Any, index: int) -> list[tuple[float, float]]:
-    classes = fitted.classes.tolist()
+    classes = fitted.state_classes.tolist()
     rows = rows[rows["binding"] & (rows["table"] == index)]
     corners = {
         (classes.index(second[0]) + 0.5, classes.index(first[0]) + 0.5)

@@ -117,6 +117,13 @@ def relative_gap(lower_bound: float, objective: float, floor: float = 0.0) -> fl
     return (objective - lower_bound) / gap_scale(lower_bound, objective, floor)
 
 
+def joined(first: list[tuple], second: list[tuple]) -> list[tuple]:
+    """The logs of two runs as one, in which the running totals go on."""
+    running = map(HISTORY.index, ("round", "seconds", "oracle_calls"))
+    totals = {at: first[-1][at] for at in running} if first else {}
+    return first + [tuple(v + totals.get(at, 0) for at, v in enumerate(row)) for row in second]
+
+
 def history_table(log: list[tuple]) -> "pd.DataFrame":
     import pandas as pd
 

@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import qpmaxsum as qm
 from qpmaxsum.cluster.wire import Packed
+from tests.estimators.test_rules import FORBIDDEN, ruled_data
 from tests.reference_qp import (
     all_rows,
     assert_brackets,
@@ -225,3 +226,13 @@ def test_a_fit_is_polished_and_read_by_node_on_the_cluster(client):
         own = rows.query("example == 1")
         assert table["multiplier"].sum() == pytest.approx(own["multiplier"] @ own["loss"])
     assert len(qm.duals.influence(svm)) == 2
+
+
+def test_rules_and_label_features_reach_the_workers_and_hidden_labels_do_not(client):
+    samples, labels = ruled_data(1, "chain")
+    ruled = qm.cluster.Data.split(client, samples, labels, n_partitions=2)
+    local, remote = (qm.MaxSumSVM(forbidden=FORBIDDEN, labels=range(3)) for _ in range(2))
+    assert_same_optimum(local.fit(samples, labels), remote.fit(ruled))
+    assert all(map(np.array_equal, remote.predict(ruled), remote.predict(samples)))
+    with pytest.raises(ValueError, match="cannot run on a cluster"):
+        remote.set_params(states=2).fit(ruled)

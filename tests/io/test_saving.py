@@ -79,7 +79,7 @@ def test_a_perceptron_comes_back(tmp_path):
 
 def test_every_public_estimator_can_be_saved():
     classes = [getattr(qm, name) for name in qm.__all__ if name[0].isupper()]
-    assert {each for each in classes if hasattr(each, "fit")} == set(saving.ESTIMATORS.values())
+    assert {each for each in classes if hasattr(each, "predict")} == set(saving.ESTIMATORS.values())
 
 
 def test_a_sparse_attribute_comes_back(tmp_path):

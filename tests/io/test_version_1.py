@@ -35,3 +35,13 @@ def test_an_image_model(tmp_path):
     sample = svm.recipe_.sample(tmp_path / "a.png")
     assert np.array_equal(svm.predict([sample])[0], labels)
     assert qm.solve(svm.problem(sample)).value == pytest.approx(171.29843, rel=1e-5)
+
+
+def test_a_tagger_with_rules_states_a_further_column_and_a_label_feature():
+    svm = qm.load(KEPT / "labelling" / "rules.qpm")
+    [words] = svm.recipe_.samples([["a", "dog", "ran"]], [["D", "N", "V"]])
+    sample = qm.Sample.chain(words.features, label_features=np.eye(3))
+    assert svm.predict([sample])[0].tolist() == ["B-NP", "I-NP", "O"]
+    problem = svm.problem(sample)
+    assert qm.solve(problem).value == pytest.approx(1.21344974)
+    assert problem.quality([3, 1, 1]) == problem.quality([1, 1, 1]) == -np.inf

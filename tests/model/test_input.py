@@ -81,8 +81,10 @@ def test_a_mask_that_hides_nothing_changes_nothing():
     ],
 )
 def test_a_missing_label_is_named(labels):
+    # An SVM takes a masked node as unlabelled.
+    is_masked = any(each is np.ma.masked for each in labels)
     with pytest.raises(ValueError, match="sample 1: node 1 has a missing label"):
-        qm.MaxSumSVM().fit([PLAIN, PLAIN], [LABELS, labels])
+        (qm.MaxSumOnline if is_masked else qm.MaxSumSVM)().fit([PLAIN, PLAIN], [LABELS, labels])
     with pytest.raises(ValueError, match="sample 1: it has a missing label"):
         read_row_labels(labels)
 
