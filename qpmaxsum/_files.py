@@ -72,21 +72,31 @@ def read_bytes(path: PathLike, limit: int) -> bytearray:
 
 def read_text(path: PathLike, limit: int | None = None) -> str:
     """A UTF-8 file's text, with its line ends as they are. It may be .gz, .xz or .bz2."""
-    return read_marked_text(path, limit)[1]
+    return _decoded(path, limit, "utf-8", "").removeprefix(BYTE_ORDER_MARK)
 
 
-def read_marked_text(path: PathLike, limit: int | None = None) -> tuple[str, str]:
+def read_marked_text(path: PathLike, encoding: str | None = None) -> tuple[str, str]:
     """The file's byte-order mark or "", which is kept for writing, and the text after it."""
-    content = read_bytes(path, limit or MAX_TEXT_BYTES)
+    text = _decoded(path, None, encoding or "utf-8", ", or name its encoding with --encoding")
+    return BYTE_ORDER_MARK * text.startswith(BYTE_ORDER_MARK), text.removeprefix(BYTE_ORDER_MARK)
+
+
+def _decoded(path: PathLike, limit: int | None, encoding: str, advice: str) -> str:
+    content, name = read_bytes(path, limit or MAX_TEXT_BYTES), encoding.upper()
     refuse_packed(path, content[:HEAD_BYTES])
     try:
-        text = content.decode("utf-8-sig")
+        text = content.decode(encoding)
+    except LookupError:
+        raise ValueError(f"{encoding!r} is no text encoding, like cp1252 or utf-16") from None
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
+        cause = f"not {name} text; save the file as UTF-8{advice}"
+        raise ValueError(f"{path}, line {line}: {cause}") from None
     if "\0" in text:
-        raise ValueError(f"{path} holds zero bytes, so it is not UTF-8 text; save it as UTF-8")
-    return BYTE_ORDER_MARK * content.startswith(BYTE_ORDER_MARK.encode()), text
+        raise ValueError(
+            f"{path} holds zero bytes, so it is not {name} text; save it as UTF-8{advice}"
+        )
+    return text
 
 
 @contextmanager
@@ -128,10 +138,10 @@ def compress(scratch: Path) -> None:
             shutil.copyfileobj(source, packed)
 
 
-def write_text(path: PathLike, text: str) -> None:
-    """Write UTF-8, compressed if the name ends in .gz, .xz or .bz2."""
+def write_text(path: PathLike, text: str, encoding: str = "utf-8") -> None:
+    """Write the text, compressed if the name ends in .gz, .xz or .bz2."""
     with replacing(path) as scratch, _opener(path)(scratch, "wb") as file:
-        file.write(text.encode())
+        file.write(text.encode(encoding))
 
 
 def write_lines(path: PathLike, lines: Iterable[str]) -> None:

@@ -18,8 +18,27 @@ FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
-masks_option = click.option(
-    "--masks", type=FILE_OR_FOLDER, help="Images: the folder of masks, named like the images."
+_MASK_OPTIONS = (
+    click.option(
+        "--masks", type=FILE_OR_FOLDER, help="Images: the folder of masks, named like the images."
+    ),
+    click.option(
+        "--mask-suffix", metavar="TEXT", help="Images: the masks' suffix, if an image has several."
+    ),
+    click.option(
+        "--skip-unmasked",
+        is_flag=True,
+        default=None,
+        help="Images: pass over those without a mask.",
+    ),
+)
+scores_option = click.option(
+    "--scores",
+    type=FILE_OR_FOLDER,
+    help="Images: a folder of another model's scores, as (H, W, labels) .npy files.",
+)
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="Text files: such as cp1252 or utf-16.  [default: utf-8]"
 )
 edges_option = click.option(
     "--edges", type=INPUT, help="Tables: a table of edges, with the columns source and target."
@@ -31,6 +50,12 @@ decimal_option = click.option(
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on the dask cluster with this scheduler."
 )
+
+
+def masks_option(command: Any) -> Any:
+    for option in reversed(_MASK_OPTIONS):
+        command = option(command)
+    return command
 
 
 @contextmanager

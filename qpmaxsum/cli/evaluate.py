@@ -13,8 +13,10 @@ from qpmaxsum.cli.common import (
     check_output,
     decimal_option,
     edges_option,
+    encoding_option,
     load_model,
     masks_option,
+    scores_option,
 )
 
 
@@ -23,14 +25,17 @@ from qpmaxsum.cli.common import (
 @click.argument("data", type=FILE_OR_FOLDER)
 @masks_option
 @click.option("--void", metavar="LABEL", help="Images: a label to leave out, besides the model's.")
+@scores_option
 @edges_option
 @decimal_option
+@encoding_option
 @click.option("--picture", type=OUTPUT, help="Draw the confusion table to a .png, .svg or .pdf.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as one JSON object.")
 def evaluate(model: Path, data: Path, picture: Path | None, as_json: bool, **options: Any) -> None:
     """Score a model on labelled files.
 
-    Prints the accuracy, each label's scores and a confusion table.
+    Prints the accuracy, each label's scores and a confusion table. Images add the mean IoU, and
+    tags such as B-PER the F1 of whole entities.
 
     \b
     Examples:
@@ -44,8 +49,8 @@ def evaluate(model: Path, data: Path, picture: Path | None, as_json: bool, **opt
     from qpmaxsum.cli.scores import Scores
 
     estimator = load_model(model)
-    counts = format_of_model(estimator, data).confusion(estimator, data, options)
-    scores = Scores(counts, estimator.classes_.tolist())
+    comparison = format_of_model(estimator, data).compare(estimator, data, options)
+    scores = Scores(comparison, estimator.classes_.tolist())
     if picture is not None:
         scores.draw(picture)
     click.echo(json.dumps(scores.as_dict()) if as_json else scores.as_text())

@@ -16,8 +16,10 @@ from qpmaxsum.cli.common import (
     connected,
     decimal_option,
     edges_option,
+    encoding_option,
     masks_option,
     scheduler_option,
+    scores_option,
 )
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -44,12 +46,19 @@ def _prices(context: click.Context, option: click.Parameter, text: str | None) -
 @masks_option
 @click.option("--void", metavar="LABEL", help="Images: an index or colour to leave out.")
 @click.option("--pixels", type=click.IntRange(1), help="Images: shrink larger ones to this size.")
+@scores_option
 @click.option(
     "--label",
     metavar="COLUMN",
     help="The labels.  [default: label; upos in CoNLL-U; the last column in CoNLL]",
 )
 @click.option("--word", metavar="COLUMN", help="CoNLL: the words.  [default: form, or 1]")
+@click.option(
+    "--feature",
+    metavar="COLUMN",
+    multiple=True,
+    help="CoNLL: a further column to learn from. May be repeated.",
+)
 @click.option("--sequence", metavar="COLUMN", help="Tables: equal values here make one sequence.")
 @edges_option
 @click.option("--id", metavar="COLUMN", help="Tables: the nodes' names in --edges.  [default: id]")
@@ -63,6 +72,7 @@ def _prices(context: click.Context, option: click.Parameter, text: str | None) -
     "--ignore", metavar="COLUMN", multiple=True, help="Tables: no feature. May be repeated."
 )
 @decimal_option
+@encoding_option
 @click.option(
     "-C",
     "--C",
@@ -70,6 +80,11 @@ def _prices(context: click.Context, option: click.Parameter, text: str | None) -
     metavar="C",
     callback=_prices,
     help="The price of slack. 'auto', or a list like 0.1,1,10, chooses on held-out data.",
+)
+@click.option(
+    "--metric",
+    type=click.Choice(["accuracy", "entity_f1", "mean_iou"]),
+    help="What chooses C.  [default: entity_f1 for tags such as B-PER, else accuracy]",
 )
 @click.option(
     "--holdout",
@@ -110,6 +125,7 @@ def fit(
     out: Path,
     kind: str | None,
     prices: list[float] | str | None,
+    metric: str | None,
     holdout: float,
     checkpoint: Path | None,
     checkpoint_every: float,
@@ -133,13 +149,15 @@ def fit(
     from qpmaxsum.io.training_data import READING_OPTIONS, make_estimator, read_training
 
     reading = {name: options.pop(name) for name in READING_OPTIONS}
+    if metric is not None and (prices is None or len(prices) == 1):
+        raise ValueError("--metric chooses C: pass -C auto, or a list like -C 0.1,1")
     if scheduler is not None and options["n_jobs"] is not None:
         raise ValueError("--jobs does not apply to a cluster: give its workers --nthreads")
     client = click.get_current_context().with_resource(connected(scheduler))
     training = read_training(data, kind, reading, client)
     estimator = make_estimator(training, options)
     click.echo(training.summary)
-    trainer = Trainer(*training.placed(client), checkpoint, checkpoint_every)
+    trainer = Trainer.of(training, client, metric, checkpoint, checkpoint_every)
     if prices == "auto":
         prices = [estimator.C * factor for factor in (0.01, 0.1, 1, 10)]
     is_interrupted = False

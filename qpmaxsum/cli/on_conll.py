@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from qpmaxsum._checks import refuse_options
 from qpmaxsum.cli import confidence
-from qpmaxsum.cli.job import Confusion, Options, deliver
+from qpmaxsum.cli.job import Comparison, Options, deliver
 from qpmaxsum.io.conll import Corpus
 from qpmaxsum.io.training_data import counted
 from qpmaxsum.io.word_recipe import WordRecipe
@@ -16,15 +14,16 @@ from qpmaxsum.io.word_recipe import WordRecipe
 def predict(
     estimator: Any, data: Path, out: Path | None, options: Options, client: Any = None
 ) -> None:
-    refuse_options(options, ("k_best", "margins"), "CoNLL")
-    recipe, corpus = estimator.recipe_, estimator.recipe_._read(data, estimator.classes_)
+    refuse_options(options, ("k_best", "margins", "encoding"), "CoNLL")
+    recipe = estimator.recipe_
+    corpus = recipe._read(data, estimator.classes_, options["encoding"])
     word, label = recipe.word, recipe.label
-    if corpus.n_columns == 1:
+    if corpus.n_columns == 1 and not recipe.features:
         word, label = 1, 2
     elif not (label == recipe.n_columns == corpus.n_columns + 1):
         _check_columns(corpus, recipe)
     answers = list(
-        confidence.of_samples(estimator, recipe.samples(corpus.column(word)), options, client)
+        confidence.of_samples(estimator, recipe._samples_of(corpus, word), options, client)
     )
     tags = [columns.pop("predicted") for columns in answers]
     comments = [
@@ -34,16 +33,18 @@ def predict(
         ]
         for columns in answers
     ]
-    deliver(corpus._retagged(label - 1, tags, comments), out)
+    deliver(corpus._retagged(label - 1, tags, comments), out, options["encoding"])
 
 
-def confusion(estimator: Any, data: Path, options: Options) -> Confusion:
-    refuse_options(options, (), "CoNLL")
-    recipe, corpus = estimator.recipe_, estimator.recipe_._read(data, estimator.classes_)
+def compare(estimator: Any, data: Path, options: Options) -> Comparison:
+    refuse_options(options, ("encoding",), "CoNLL")
+    recipe = estimator.recipe_
+    corpus = recipe._read(data, estimator.classes_, options["encoding"])
     _check_columns(corpus, recipe)
-    truth = [tag for tags in corpus._tags(recipe.label - 1) for tag in tags]
-    predicted = np.concatenate(estimator.predict(recipe.samples(corpus.column(recipe.word))))
-    return Confusion(zip(truth, predicted.tolist(), strict=True))
+    truth = corpus._tags(recipe.label - 1)
+    return Comparison.of_sequences(
+        truth, estimator.predict(recipe._samples_of(corpus, recipe.word))
+    )
 
 
 def _check_columns(corpus: Corpus, recipe: WordRecipe) -> None:

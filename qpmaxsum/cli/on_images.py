@@ -16,12 +16,13 @@ from qpmaxsum._arrays import Array
 from qpmaxsum._checks import refuse_options
 from qpmaxsum._files import replacing_several
 from qpmaxsum.cli.common import progress
-from qpmaxsum.cli.job import Confusion, Options
+from qpmaxsum.cli.job import Comparison, Confusion, Options
 from qpmaxsum.cluster.places import place_of
 from qpmaxsum.cluster.prediction import predictor
 from qpmaxsum.io.image_recipe import enlarged, read_pair, working_size
-from qpmaxsum.io.images import colours, find_images, match_images, open_upright
-from qpmaxsum.io.training_data import counted, listed, masks_folder
+from qpmaxsum.io.images import colours, find_images, open_upright
+from qpmaxsum.io.score_maps import find_scores
+from qpmaxsum.io.training_data import PAIRING_OPTIONS, counted, listed, paired_images
 from qpmaxsum.model.labels import encode
 from qpmaxsum.oracles.solve import OpenGapWarning
 
@@ -33,11 +34,12 @@ def predict(
 ) -> None:
     if options["k_best"] or options["margins"]:
         raise ValueError("--k-best and --margins are exact only on far smaller graphs than images")
-    refuse_options(options, ("overlays",), "images")
+    refuse_options(options, ("overlays", "scores"), "images")
     if out is None:
         raise ValueError("name a folder for the masks with --out")
     overlays, style = options["overlays"], estimator.recipe_.style
     paths, unproved = list(find_images(data).values()), []
+    scores = find_scores(paths, options["scores"])
     for folder in filter(None, (out, overlays)):
         if folder.resolve() == paths[0].parent.resolve():
             raise ValueError(f"cannot write to {folder}: it holds the images")
@@ -48,7 +50,7 @@ def predict(
         scratch_for = outputs.enter_context(replacing_several())
         sources = paths if client is None else [path.absolute() for path in paths]
         render = partial(_rendered, predictor(estimator), overlays is not None)
-        results = place_of(client).stream(render, sources)
+        results = place_of(client).stream(render, list(zip(sources, scores, strict=True)))
         for path, (mask, overlay, is_proved) in zip(
             progress(paths, "images"), results, strict=True
         ):
@@ -61,14 +63,16 @@ def predict(
     click.echo(f"Saved {counted(len(paths), 'mask')} in {out}{also}")
 
 
-def confusion(estimator: Any, data: Path, options: Options) -> Confusion:
-    refuse_options(options, ("masks", "void"), "images")
+def compare(estimator: Any, data: Path, options: Options) -> Comparison:
+    refuse_options(options, (*PAIRING_OPTIONS, "void", "scores"), "images")
     recipe, classes, counts = estimator.recipe_, estimator.classes_.tolist(), Confusion()
     void = recipe.void if options["void"] is None else recipe.style.label(options["void"])
-    unproved = []
-    for image_path, mask_path in progress(match_images(data, masks_folder(options)), "images"):
+    pairs, unproved = paired_images(data, options), []
+    all_scores = find_scores([image for image, _ in pairs], options["scores"])
+    for (image_path, mask_path), scores in zip(progress(pairs, "images"), all_scores, strict=True):
         image, mask = read_pair(image_path, mask_path)
-        labels, (codes, is_proved) = recipe.style.labels(mask), _codes(estimator, image, image_path)
+        labels = recipe.style.labels(mask)
+        codes, is_proved = _codes(estimator, image, image_path, scores)
         unproved += [image_path] * (not is_proved)
         tally = np.bincount((mask.codes.astype(np.uint16) * len(classes) + codes).ravel())
         for pair in np.flatnonzero(tally).tolist():
@@ -76,13 +80,16 @@ def confusion(estimator: Any, data: Path, options: Options) -> Confusion:
             if labels[true] not in (void, recipe.void):
                 counts[labels[true], classes[predicted]] += int(tally[pair])
     _warn_of_gaps(unproved)
-    return counts
+    return Comparison(counts, has_pixels=True)
 
 
-def _rendered(estimator: Any, with_overlay: bool, path: Path) -> tuple[bytes, bytes, bool]:
+def _rendered(
+    estimator: Any, with_overlay: bool, files: tuple[Path, Path | None]
+) -> tuple[bytes, bytes, bool]:
     """One image's mask and overlay as files' contents, and whether its labeling is proved."""
-    image, style = open_upright(path), estimator.recipe_.style
-    codes, is_proved = _codes(estimator, image, path)
+    (path, scores), style = files, estimator.recipe_.style
+    image = open_upright(path)
+    codes, is_proved = _codes(estimator, image, path, scores)
     mask, overlay = io.BytesIO(), io.BytesIO()
     kind = "TIFF" if style.suffix in (".tif", ".tiff") else "PNG"
     style.image(codes, estimator.classes_).save(mask, kind, compression="tiff_lzw")
@@ -91,9 +98,11 @@ def _rendered(estimator: Any, with_overlay: bool, path: Path) -> tuple[bytes, by
     return mask.getvalue(), overlay.getvalue(), is_proved
 
 
-def _codes(estimator: Any, image: Image.Image, path: Path) -> tuple[Array, bool]:
+def _codes(
+    estimator: Any, image: Image.Image, path: Path, scores: Path | None
+) -> tuple[Array, bool]:
     """Each pixel's place in `classes_` at the image's full size, and whether that is proved."""
-    [labels], [is_proved] = estimator._predict([estimator.recipe_._sample_of(image, path)])
+    [labels], [is_proved] = estimator._predict([estimator.recipe_._sample_of(image, path, scores)])
     codes = encode(labels.ravel(), estimator.classes_, np.array([0, labels.size]))
     return enlarged(codes.reshape(labels.shape).astype(np.uint8), image.size), bool(is_proved)
 

@@ -8,15 +8,15 @@ import numpy as np
 from qpmaxsum._checks import refuse_options
 from qpmaxsum._files import format_suffix
 from qpmaxsum.cli import confidence
-from qpmaxsum.cli.job import Confusion, Options, deliver
+from qpmaxsum.cli.job import Comparison, Confusion, Options, deliver
 from qpmaxsum.io.tables import SEPARATOR_BY_SUFFIX
 
 
 def predict(
     estimator: Any, data: Path, out: Path | None, options: Options, client: Any = None
 ) -> None:
-    refuse_options(options, ("edges", "decimal", "k_best", "margins"), "a table")
-    table = estimator.recipe_._read(data)
+    refuse_options(options, ("edges", "decimal", "encoding", "k_best", "margins"), "a table")
+    table = estimator.recipe_._read(data, options["encoding"])
     X, groups = estimator.recipe_._samples(table, options["edges"], options["decimal"])
     if groups is None:
         columns = confidence.of_rows(estimator, X, options, client)
@@ -40,16 +40,18 @@ def predict(
     if (decimal or ("," if table.separator == ";" else ".")) == ",":
         for name in (name for name in columns if not name.startswith("predicted")):
             columns[name] = [cell.replace(".", ",") for cell in columns[name]]
-    deliver(table._extended(columns, separator), out)
+    deliver(table._extended(columns, separator), out, options["encoding"])
 
 
-def confusion(estimator: Any, data: Path, options: Options) -> Confusion:
-    refuse_options(options, ("edges", "decimal"), "a table")
+def compare(estimator: Any, data: Path, options: Options) -> Comparison:
+    refuse_options(options, ("edges", "decimal", "encoding"), "a table")
     recipe = estimator.recipe_
-    table = recipe._read(data)
+    table = recipe._read(data, options["encoding"])
     truth = table._filled(recipe.label)
     X, groups = recipe._samples(table, options["edges"], options["decimal"])
     predicted = estimator.predict(X)
+    if groups is not None and recipe.edges is None:
+        return Comparison.of_sequences([[truth[row] for row in rows] for rows in groups], predicted)
     if groups is not None:
         predicted = np.concatenate(predicted)[np.concatenate(groups).argsort()]
-    return Confusion(zip(truth, predicted.tolist(), strict=True))
+    return Comparison(Confusion(zip(truth, predicted.tolist(), strict=True)))

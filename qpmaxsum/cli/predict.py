@@ -12,8 +12,10 @@ from qpmaxsum.cli.common import (
     connected,
     decimal_option,
     edges_option,
+    encoding_option,
     load_model,
     scheduler_option,
+    scores_option,
 )
 
 
@@ -31,8 +33,10 @@ from qpmaxsum.cli.common import (
     type=click.Path(file_okay=False, writable=True, path_type=Path),
     help="Images: a folder for the images, tinted by label.",
 )
+@scores_option
 @edges_option
 @decimal_option
+@encoding_option
 @click.option(
     "--k-best", type=click.IntRange(1, 1000), metavar="K", help="Give the K best labelings."
 )

@@ -10,18 +10,19 @@ from sklearn import metrics
 
 from qpmaxsum._arrays import Array
 from qpmaxsum._files import replacing
-from qpmaxsum.cli.job import Confusion
+from qpmaxsum.cli.job import Comparison
 from qpmaxsum.io.labels import MAX_LABELS
 from qpmaxsum.io.training_data import listed
 
+NAMES = {"entity_f1": "entity F1", "mean_iou": "mean IoU"}
 _MOST_SHOWN = 30
 
 
 class Scores:
     """`table[true, predicted]` counts nodes, over the `labels` that are either somewhere."""
 
-    def __init__(self, counts: Confusion, known: Sequence[Any]) -> None:
-        if not counts:
+    def __init__(self, comparison: Comparison, known: Sequence[Any]) -> None:
+        if not (counts := comparison.counts):
             raise ValueError("there is nothing to score: every pixel has the void label")
         unknown = sorted({true for true, _ in counts} - set(known), key=str)
         if len(unknown) > MAX_LABELS:
@@ -44,6 +45,11 @@ class Scores:
             )
             iou = metrics.jaccard_score(**pairs, average=None)
         self._ratios = {"precision": precision, "recall": recall, "f1": f1, "iou": iou}
+        overall = {
+            "entity_f1": comparison.entity_f1,
+            "mean_iou": float(iou.mean()) if comparison.has_pixels else None,
+        }
+        self._overall = {name: score for name, score in overall.items() if score is not None}
 
     def as_dict(self) -> dict[str, Any]:
         """A ratio of nothing to nothing is None."""
@@ -53,6 +59,7 @@ class Scores:
         }
         return {
             "accuracy": self.accuracy,
+            **self._overall,
             "labels": self.labels,
             **ratios,
             "count": self.table.sum(axis=1).tolist(),
@@ -71,7 +78,9 @@ class Scores:
         return "\n".join(
             [
                 f"accuracy {self.accuracy:.2%} ({self.table.trace():,} of {self.table.sum():,}), "
-                f"error {1 - self.accuracy:.2%}\n",
+                f"error {1 - self.accuracy:.2%}",
+                *(f"{NAMES[name]} {score:.2%}" for name, score in self._overall.items()),
+                "",
                 _aligned([["label", "precision", "recall", "F1", "IoU", "count"], *by_label]),
                 f"\nconfusion{note}: rows are true labels, and columns predicted ones",
                 _aligned([["", *names], *rows]),

@@ -1,6 +1,6 @@
 """The fits that `qpmaxsum fit` runs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +9,56 @@ import numpy as np
 from sklearn.base import clone
 
 from qpmaxsum._arrays import IntArray
+from qpmaxsum.cli.scores import NAMES
 from qpmaxsum.cluster import Data
 from qpmaxsum.io.checkpoints import fit_with_checkpoint
+from qpmaxsum.io.training_data import TrainingData
+from qpmaxsum.metrics.scores import are_entity_tags, entity_f1, mean_iou
+from qpmaxsum.model.rules import Rules, are_bio_tags, obey_bio
+from qpmaxsum.oracles.catalogue import oracle_class
+
+_METRICS = {"entity_f1": entity_f1, "mean_iou": mean_iou}
 
 
 @dataclass
 class Trainer:
-    """`best` is the model to save, and `is_trial` says that it has not seen the held-out data."""
+    """`best` is the model to save, and `is_trial` says that it has not seen the held-out data.
+
+    `truth` has the labelings for a `metric` other than accuracy, even if y is on a cluster.
+    """
 
     X: Any
     y: Any
     checkpoint: Path | None
     every: float
+    metric: str = "accuracy"
+    truth: Any = None
+    obeys_bio: bool = False
     best: Any = None
     is_trial: bool = False
-    _held: tuple[Any, Any] | None = None
+    _held: IntArray | None = None
     _best_score: float = -1.0
     _trial_checkpoints: list[Path] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, training: TrainingData, client: Any, metric: str | None, *checkpointing: Any
+    ) -> "Trainer":
+        truth = training.y
+        has_entities = training.has_chains and are_entity_tags(
+            np.unique(np.concatenate(truth)).tolist()
+        )
+        metric = metric or ("entity_f1" if has_entities else "accuracy")
+        if metric == "entity_f1" and not has_entities:
+            raise ValueError(
+                "--metric entity_f1 needs sequences of tags such as O, B-PER and I-PER"
+            )
+        if metric != "accuracy" and truth is None:
+            raise ValueError(f"--metric {metric} needs the masks here: leave out --scheduler")
+        trainer = cls(*training.placed(client), *checkpointing)
+        return replace(
+            trainer, metric=metric, truth=truth, obeys_bio=has_entities and obey_bio(truth)
+        )
 
     def train(self, estimator: Any, prices: list[float], holdout: float) -> None:
         """Choose C and fit. On Ctrl-C this raises, and `best` is the best model so far, if any."""
@@ -33,20 +66,20 @@ class Trainer:
         self._fit(estimator, self.X, self.y, self.checkpoint)
         is_interrupted = estimator.status_ == "interrupted"
         # A few rounds on all the data may be worse than a finished trial.
-        if not (is_interrupted and self._held and estimator.score(*self._held) < self._best_score):
+        if not (is_interrupted and self.is_trial and self._score(estimator) < self._best_score):
             self.best, self.is_trial = estimator, False
         if is_interrupted:
             raise KeyboardInterrupt
 
     def _choose_price(self, estimator: Any, prices: list[float], holdout: float) -> float:
-        """The C that is right most often on held-out samples. The lowest wins a tie."""
+        """The C that scores best on held-out samples. The lowest wins a tie."""
         n_samples = len(self.X if self.y is None else self.y)
         if n_samples < 2:
             raise ValueError("choosing C needs two samples or more, to hold some out")
         order = np.random.default_rng(estimator.random_state).permutation(n_samples)
         n_held = min(max(round(holdout * len(order)), 1), len(order) - 1)
-        held, kept = (self._part(np.sort(part)) for part in np.split(order, [n_held]))
-        self._held, self.is_trial = held, True
+        self._held, kept = np.sort(order[:n_held]), self._part(np.sort(order[n_held:]))
+        self.is_trial = True
         for price in sorted(set(prices)):
             trial, checkpoint = clone(estimator).set_params(C=price), None
             if self.checkpoint is not None:
@@ -57,10 +90,20 @@ class Trainer:
                 self.best = trial
             if trial.status_ == "interrupted":
                 raise KeyboardInterrupt
-            if (score := trial.score(*held)) > self._best_score:
+            if (score := self._score(trial)) > self._best_score:
                 self.best, self._best_score = trial, score
-            click.echo(f"C = {price:<10g} {score:.2%} right on {n_held:,} held-out samples")
+            name = NAMES.get(self.metric, "right")
+            click.echo(f"C = {price:<10g} {score:.2%} {name} on {n_held:,} held-out samples")
         return self.best.C
+
+    def _score(self, estimator: Any) -> float:
+        assert self._held is not None
+        X, y = self._part(self._held)
+        if self.metric == "accuracy":
+            return estimator.score(X, y)
+        return _METRICS[self.metric](
+            [self.truth[each] for each in self._held], estimator.predict(X)
+        )
 
     def remove_trial_checkpoints(self) -> None:
         for path in self._trial_checkpoints:
@@ -80,3 +123,13 @@ class Trainer:
             if checkpoint.exists():
                 click.echo(f"Resuming from {checkpoint}")
             fit_with_checkpoint(estimator, X, y, checkpoint, self.every)
+        # The rule binds only predictions, so it suits every algorithm and every earlier checkpoint.
+        if self.obeys_bio and _can_forbid(estimator):
+            rules = Rules.of(estimator.classes_, forbidden="BIO")
+            estimator._fitted = replace(estimator._fitted, rules=rules)
+
+
+def _can_forbid(estimator: Any) -> bool:
+    has_edges = estimator.pairwise is not None
+    takes_any_tables = not oracle_class(estimator.oracle).needs_supermodular_tables
+    return has_edges and takes_any_tables and are_bio_tags(estimator.classes_.tolist())

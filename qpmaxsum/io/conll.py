@@ -89,15 +89,16 @@ class Corpus:
         return self._byte_order_mark + "".join(lines)
 
 
-def read_conll(path: PathLike) -> Corpus:
+def read_conll(path: PathLike, *, encoding: str | None = None) -> Corpus:
     """A CoNLL-U file, or CoNLL columns between spaces or tabs. It may be .gz or .xz.
 
     Comments, -DOCSTART- lines, range ids and empty nodes are no words, and are kept for writing.
+    The `encoding` is UTF-8 by default.
 
     Raises:
         ValueError: If a line has another number of columns than the rest. It is named.
     """
-    return read_conll_with(path, has_spaced_columns)
+    return read_conll_with(path, has_spaced_columns, encoding)
 
 
 def has_spaced_columns(lines: Sequence[str]) -> bool:
@@ -105,9 +106,11 @@ def has_spaced_columns(lines: Sequence[str]) -> bool:
     return sum("\t" not in line and " " in line for line in lines) > len(lines) / 2
 
 
-def read_conll_with(path: PathLike, is_spaced: Callable[[Sequence[str]], bool]) -> Corpus:
+def read_conll_with(
+    path: PathLike, is_spaced: Callable[[Sequence[str]], bool], encoding: str | None
+) -> Corpus:
     """`read_conll`, where `is_spaced` tells from the lines of words how columns are parted."""
-    mark, text = read_marked_text(path)
+    mark, text = read_marked_text(path, encoding)
     lines = list(split_lines(text))
     plain = [line.strip() for line in lines if line.strip() and not line.lstrip().startswith("#")]
     if not plain:

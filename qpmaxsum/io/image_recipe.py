@@ -12,14 +12,17 @@ from PIL import Image
 from scipy import sparse
 from scipy.ndimage import gaussian_filter
 
-from qpmaxsum._arrays import Array, FloatArray, IntArray
+from qpmaxsum._arrays import Array, FloatArray
 from qpmaxsum._checks import check_count
 from qpmaxsum._files import PathLike
 from qpmaxsum.cluster.places import InThisProcess
-from qpmaxsum.io.images import colours, match_images, open_upright
+from qpmaxsum.io.images import colours, open_upright
 from qpmaxsum.io.mask_checks import count_slopes, warn_of_one_label, warn_of_smoothing
 from qpmaxsum.io.masks import MAX_LABELS, Mask, MaskStyle
+from qpmaxsum.io.pairing import match_images
+from qpmaxsum.io.score_maps import channels_of, find_scores, read_scores
 from qpmaxsum.maxsum.graphs import grid_edges
+from qpmaxsum.model.labels import contacts, order_by_contact
 from qpmaxsum.model.samples import Sample
 
 # Images shrink until the whole training set has about this many pixels, within these sizes.
@@ -29,7 +32,7 @@ _SCALES = (1.5, 5.0)
 _CONTRAST_QUANTILES = (0.5, 0.8, 0.95)
 _BRIGHTNESS_AND_TINTS = np.array([[1 / 3, 1, 0.5], [1 / 3, -1, 0.5], [1 / 3, 0, -1]])
 
-# Shrunk pictures, each with its mask.
+# Shrunk pictures, each with its mask. A picture has three colours, and then any scores.
 ImageSet = list[tuple[Array, Mask]]
 
 
@@ -47,6 +50,7 @@ class ImageRecipe:
         mean, spread: Of each feature on the training images, which standardises it.
         contrasts: The colour differences that part the edges into classes. Each direction and
             class has one table, so a million edges take no more tables than ten.
+        n_scores: How many scores from another model each pixel has.
     """
 
     style: MaskStyle
@@ -57,10 +61,19 @@ class ImageRecipe:
     mean: FloatArray
     spread: FloatArray
     contrasts: FloatArray
+    n_scores: int = 0
 
     @classmethod
     def learn(
-        cls, images: PathLike, masks: PathLike, *, void: Any = None, pixels: int | None = None
+        cls,
+        images: PathLike,
+        masks: PathLike,
+        *,
+        void: Any = None,
+        pixels: int | None = None,
+        scores: PathLike | None = None,
+        mask_suffix: str | None = None,
+        skip_unmasked: bool = False,
     ) -> tuple["ImageRecipe", list[Sample], list[Array]]:
         """The recipe, X and y of a folder of images and a folder of masks with the same names.
 
@@ -69,18 +82,29 @@ class ImageRecipe:
             void: An index or colour whose pixels are left out of the graph.
             pixels: The size to shrink larger images to. By default it falls with the number of
                 images, and of labels.
+            scores: A folder with an (H, W, labels) .npy file of another model's scores for each
+                image. They become a label feature.
+            mask_suffix: What the masks' names end in, if an image has several.
+            skip_unmasked: Whether to pass over images without a mask.
         """
-        recipe, [(X, y)] = cls._learn(match_images(images, masks), void, pixels, InThisProcess())
+        pairs = match_images(images, masks, mask_suffix, skip_unmasked)
+        recipe, [(X, y)] = cls._learn(pairs, scores, void, pixels, InThisProcess())
         return recipe, X, y
 
     @classmethod
     def _learn(
-        cls, pairs: list[tuple[Path, Path]], void: Any, pixels: int | None, place: Any
+        cls,
+        pairs: list[tuple[Path, Path]],
+        scores: PathLike | None,
+        void: Any,
+        pixels: int | None,
+        place: Any,
     ) -> tuple["ImageRecipe", list]:
         """The recipe, and partitions (X, y). Pixels stay in `place`, and only summaries leave."""
         limit = _default_pixels(len(pairs), 1) if pixels is None else pixels
         check_count("pixels", limit)
-        image_sets = place.keep(partial(_read_shrunk, pixels=limit), place.split(pairs))
+        files = list(zip(pairs, find_scores([image for image, _ in pairs], scores), strict=True))
+        image_sets = place.keep(partial(_read_shrunk, pixels=limit), place.split(files))
         keys = [key for own in place.fetch(_keys, image_sets) for key in own]
         style = MaskStyle.of(keys)
         void = None if void is None else style.label(void)
@@ -89,7 +113,7 @@ class ImageRecipe:
         warn_of_one_label(labels.tolist(), void)
         if pixels is None and (fewer := _default_pixels(len(pairs), len(labels))) < limit:
             limit = fewer
-            image_sets = place.keep(partial(_read_shrunk, pixels=limit), place.split(pairs))
+            image_sets = place.keep(partial(_read_shrunk, pixels=limit), place.split(files))
 
         number = partial(_numbered, style=style, labels=labels, void=void)
         summaries = place.fetch(partial(_summary, number=number, n_labels=len(labels)), image_sets)
@@ -100,10 +124,13 @@ class ImageRecipe:
         # A feature that varies only by rounding would be blown up into noise.
         spread = np.where(spread > 1e-6 * np.abs(moments[0]).max(), spread, 1.0)
         contrasts = _quantiles(np.hstack([summary.contrasts for summary in summaries]))
-        recipe = cls(style, labels, void, limit, _SCALES, moments[0], spread, contrasts)
-        partitions = place.keep(partial(recipe._partition, number=number), image_sets)
-        order = _order(1 + np.sum([summary.touches for summary in summaries], axis=0))
-        return replace(recipe, labels=labels[order]), partitions
+        counts = [count for summary in summaries for count in summary.score_counts]
+        for (_, path), count in zip(files, counts, strict=True):
+            _check_scores(path, count, counts[0])
+        labels = labels[order_by_contact(np.sum([each.touches for each in summaries], axis=0))]
+        recipe = cls(style, labels, void, limit, _SCALES, moments[0], spread, contrasts, counts[0])
+        number = partial(number, labels=labels)
+        return recipe, place.keep(partial(recipe._partition, number=number), image_sets)
 
     def _partition(self, image_set: ImageSet, number: Callable) -> tuple[list[Sample], list[Array]]:
         used = [(picture, t) for picture, mask in image_set if (t := number(mask)).max() >= 0]
@@ -111,12 +138,21 @@ class ImageRecipe:
         y = [self.labels[t[t >= 0]].reshape(x.shape) for x, (_, t) in zip(X, used, strict=True)]
         return X, y
 
-    def sample(self, path: PathLike) -> Sample:
-        """An image file as a grid, which is smaller than the image if that has over `pixels`."""
-        return self._sample_of(open_upright(path), path)
+    def sample(self, path: PathLike, scores: PathLike | None = None) -> Sample:
+        """An image file as a grid, which is smaller than the image if that has over `pixels`.
 
-    def _sample_of(self, image: Image.Image, path: PathLike) -> Sample:
-        picture = colours(image, working_size(image, self.pixels), path)
+        `scores` is its .npy file, if the model was trained on scores.
+        """
+        return self._sample_of(open_upright(path), path, scores)
+
+    def _sample_of(self, image: Image.Image, path: PathLike, scores: PathLike | None) -> Sample:
+        if (scores is None) != (self.n_scores == 0):
+            how = (
+                "on scores: name their folder with --scores" if self.n_scores else "without scores"
+            )
+            raise ValueError(f"the model was trained {how}")
+        picture = _picture(image, path, scores, self.pixels)
+        _check_scores(scores, picture.shape[2] - 3, self.n_scores)
         return self._sample(picture, np.ones(picture.shape[:2], dtype=bool))
 
     def _sample(self, picture: Array, kept: Array) -> Sample:
@@ -128,11 +164,15 @@ class ImageRecipe:
         edges, table = (np.cumsum(kept) - 1)[edges[inside]], table[inside].astype(np.int32)
         one_hot = np.ones(len(table), np.int8), table, np.arange(len(table) + 1, dtype=np.int32)
         features = (_features(picture, self.scales)[kept.ravel()] - self.mean) / self.spread
+        scores = (
+            picture[kept][:, 3 + channels_of(self.labels, self.n_scores)] if self.n_scores else None
+        )
         return Sample(
             features.astype(np.float32),
             edges,
             sparse.csr_array(one_hot, shape=(len(table), 2 * n_classes)),
             shape=kept.shape if kept.all() else None,
+            label_features=scores,
         )
 
 
@@ -142,12 +182,22 @@ def _default_pixels(n_images: int, n_labels: int) -> int:
     return max(int(pixels * min(1, (FEW_LABELS / n_labels) ** 2)), _FEWEST_WITH_MANY_LABELS)
 
 
-def _read_shrunk(pairs: list[tuple[Path, Path]], pixels: int) -> ImageSet:
+def _picture(image: Image.Image, path: PathLike, scores: PathLike | None, pixels: int) -> Array:
+    picture = colours(image, size := working_size(image, pixels), path)
+    return picture if scores is None else np.dstack([picture, read_scores(scores, image, size)])
+
+
+def _check_scores(path: PathLike | None, count: int, expected: int) -> None:
+    if count != expected:
+        raise ValueError(f"{path} has {count} scores for each pixel, but training has {expected}")
+
+
+def _read_shrunk(files: list[tuple[tuple[Path, Path], Path | None]], pixels: int) -> ImageSet:
     image_set = []
-    for image_path, mask_path in pairs:
+    for (image_path, mask_path), scores in files:
         image, mask = read_pair(image_path, mask_path)
         size, mask = working_size(image, pixels), replace(mask, slopes=count_slopes(mask))
-        image_set.append((colours(image, size, image_path), mask.resized(size)))
+        image_set.append((_picture(image, image_path, scores, pixels), mask.resized(size)))
     return image_set
 
 
@@ -185,7 +235,7 @@ def enlarged(codes: Array, size: tuple[int, int]) -> Array:
 def _features(picture: Array, scales: Sequence[float]) -> FloatArray:
     """Saved models depend on these features and their order."""
     height, width, _ = picture.shape
-    colour = picture @ _BRIGHTNESS_AND_TINTS
+    colour = picture[..., :3] @ _BRIGHTNESS_AND_TINTS
     padded = np.pad(colour[..., 0], 1, mode="edge")
     slopes = padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1]
     texture = np.sqrt(np.abs(np.dstack(slopes)))
@@ -197,7 +247,8 @@ def _features(picture: Array, scales: Sequence[float]) -> FloatArray:
 
 def _contrasts(picture: Array) -> FloatArray:
     """The colour difference across each edge: those to the right, then those down."""
-    steps = (np.linalg.norm(np.diff(picture, axis=axis), axis=2).ravel() for axis in (1, 0))
+    colour = picture[..., :3]
+    steps = (np.linalg.norm(np.diff(colour, axis=axis), axis=2).ravel() for axis in (1, 0))
     # Rounding puts equal differences in one class, whatever the image's depth in bits.
     return np.concatenate(list(steps), dtype=float).round(4)
 
@@ -231,6 +282,7 @@ class _Summary(NamedTuple):
     contrasts: FloatArray
     touches: FloatArray
     has_labels: bool
+    score_counts: list[int]
 
 
 def _summary(image_set: ImageSet, number: Callable, n_labels: int) -> _Summary:
@@ -239,12 +291,13 @@ def _summary(image_set: ImageSet, number: Callable, n_labels: int) -> _Summary:
         features, truth = _features(picture, _SCALES), number(mask)
         moments.append(np.array([features.mean(0), (features**2).mean(0)], dtype=float))
         pairs = truth.ravel()[np.concatenate(grid_edges(*truth.shape))]
-        borders = pairs[(pairs.min(axis=1) >= 0) & (np.diff(pairs)[:, 0] != 0)]
-        np.add.at(touches, tuple(borders.T), 1)
+        touches += contacts(pairs, n_labels)
         has_labels |= truth.max() >= 0
     differences = np.concatenate([_contrasts(picture) for picture, _ in image_set])
     counted = np.array(np.unique(differences, return_counts=True))
-    return _Summary(moments, counted, touches, has_labels)
+    return _Summary(
+        moments, counted, touches, has_labels, [each.shape[2] - 3 for each, _ in image_set]
+    )
 
 
 def _quantiles(counted: FloatArray) -> FloatArray:
@@ -255,13 +308,3 @@ def _quantiles(counted: FloatArray) -> FloatArray:
     ends = counts.cumsum()
     ranks = np.column_stack([ends - counts, ends - 1]).ravel()
     return np.interp(np.multiply(_CONTRAST_QUANTILES, ends[-1] - 1), ranks, values.repeat(2))
-
-
-def _order(touches: FloatArray) -> IntArray:
-    """Spectral ordering: the labels by the Fiedler vector of how often they touch."""
-    if len(touches) < 3:
-        return np.arange(len(touches))
-    touches = touches + touches.T
-    _, vectors = np.linalg.eigh(np.diag(touches.sum(axis=1)) - touches)
-    order = np.argsort(vectors[:, 1], kind="stable")
-    return order if order[0] < order[-1] else order[::-1]

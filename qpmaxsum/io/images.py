@@ -122,19 +122,3 @@ def find_images(path: PathLike) -> dict[str, Path]:
             stacklevel=2,
         )
     return found
-
-
-def match_images(images: PathLike, masks: PathLike) -> list[tuple[Path, Path]]:
-    """Each image of a folder with the mask of the same name, whatever its ending or case."""
-    pictures, labelled = find_images(images), find_images(masks)
-    if not Path(images).is_dir() and not Path(masks).is_dir():
-        return [(Path(images), Path(masks))]
-    if missing := [file for name, file in pictures.items() if name not in labelled]:
-        more = f" (and {len(missing) - 1} more have none)" if missing[1:] else ""
-        raise ValueError(f"{missing[0]} has no mask of the same name in {masks}{more}")
-    spare = [file for name, file in labelled.items() if name not in pictures]
-    if spare and Path(images).is_dir():
-        warnings.warn(
-            f"masks without an image are not used: {len(spare)}, such as {spare[0]}", stacklevel=2
-        )
-    return [(file, labelled[name]) for name, file in pictures.items()]

@@ -69,8 +69,9 @@ class Columns:
     def names(self) -> list[str]:
         return [*self.numeric, *self.categories]
 
-    def read(self, path: PathLike, keys: Iterable[str]) -> Table:
-        return read_table_like(path, [*keys, *self.names], self.separator, self.bare_quotes)
+    def read(self, path: PathLike, keys: Iterable[str], encoding: str | None = None) -> Table:
+        columns = [*keys, *self.names]
+        return read_table_like(path, columns, self.separator, self.bare_quotes, encoding)
 
     def decimal_of(self, table: Table, given: str | None) -> str | None:
         return decimal_mark(table, self.numeric, given, self.decimal)
@@ -111,6 +112,7 @@ class TableRecipe:
         categorical: Sequence[str] = (),
         ignore: Sequence[str] = (),
         decimal: str | None = None,
+        encoding: str | None = None,
     ) -> tuple["TableRecipe", Any, Any]:
         """The recipe, X and y of a table with a row for each node.
 
@@ -120,16 +122,18 @@ class TableRecipe:
             path: The table. Every column that is not named below is a feature.
             label: The column of labels, which stay text.
             sequence: The column whose equal values make one sample: a chain, in the file's order.
+                A value may stand on its first row only.
             edges: A table with the columns "source" and "target", whose edges replace the chains.
                 Its other columns are edge features.
             id: The column by which `edges` names nodes. It is "id" by default, and no feature.
             categorical: Columns whose numbers are only names.
             ignore: Columns to leave out.
             decimal: "." or ",", where the numbers do not tell. The recipe keeps it.
+            encoding: That of both files. It is UTF-8 by default.
         """
         id = id or ("id" if edges is not None else None)
         roles = [name for name in (label, sequence, id) if name is not None]
-        table = read_table(path, roles)
+        table = read_table(path, roles, encoding=encoding)
         if id is None and table._has("id") and table._index("id") not in map(table._index, roles):
             ignore = [*ignore, "id"]
         if len(set(map(table._index, roles))) < len(roles):
@@ -140,7 +144,7 @@ class TableRecipe:
             raise ValueError(f"{path} has no column left to be a feature")
         edge_columns = None
         if edges is not None:
-            links = read_table(edges, _ENDS)
+            links = read_table(edges, _ENDS, encoding=encoding)
             edge_roles = [name for name in (*_ENDS, sequence) if name and links._has(name)]
             usual = nodes.decimal if links.separator == table.separator else None
             edge_columns = Columns.learn(links, edge_roles, (), decimal, usual)
@@ -149,14 +153,19 @@ class TableRecipe:
         return recipe, X, labels if groups is None else [labels[rows] for rows in groups]
 
     def samples(
-        self, path: PathLike, *, edges: PathLike | None = None, decimal: str | None = None
+        self,
+        path: PathLike,
+        *,
+        edges: PathLike | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
     ) -> tuple[Any, list[IntArray] | None]:
         """X of another table, and each sample's rows in it, or None if the samples are the rows."""
-        return self._samples(self._read(path), edges, decimal)
+        return self._samples(self._read(path, encoding), edges, decimal)
 
-    def _read(self, path: PathLike) -> Table:
+    def _read(self, path: PathLike, encoding: str | None) -> Table:
         keys = self.sequence, self.id if self.edges else None
-        return self.nodes.read(path, filter(None, keys))
+        return self.nodes.read(path, filter(None, keys), encoding)
 
     def _samples(
         self, table: Table, edges: PathLike | None, decimal: str | None
@@ -168,7 +177,7 @@ class TableRecipe:
         group = None
         if self.sequence is not None:
             numbers: dict[str, int] = {}
-            names = table._filled(self.sequence)
+            names = table._filled_down(self.sequence)
             group = np.array([numbers.setdefault(name, len(numbers)) for name in names])
         if edges is not None:
             return self._graphs(table, features, group, edges, decimal)
@@ -181,7 +190,7 @@ class TableRecipe:
         self, table: Table, features: Any, group: Any, path: PathLike, decimal: str | None
     ) -> tuple[list[Sample], list[IntArray]]:
         assert self.edges is not None
-        links = self.edges.read(path, _ENDS)
+        links = self.edges.read(path, _ENDS, table._encoding)
         ends, n_rows = self._ends(table, links), len(table)
         if group is None:
             joined = sparse.coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(n_rows, n_rows))
@@ -203,7 +212,7 @@ class TableRecipe:
         scope = self.sequence if self.sequence and links._has(self.sequence) else None
 
         def keys(source: Table, name: str) -> Iterable[tuple[str, str]]:
-            within = source._filled(scope) if scope else [""] * len(source)
+            within = source._filled_down(scope) if scope else [""] * len(source)
             return zip(within, source._filled(name), strict=True)
 
         rows: dict[tuple[str, str], int] = {}

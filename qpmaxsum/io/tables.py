@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 from qpmaxsum._files import PathLike, format_suffix, quoted, read_marked_text
 from qpmaxsum.io.labels import loosely
@@ -34,6 +34,7 @@ class Table:
     lines: list[int]
     _bare_quotes: bool | None = None
     _byte_order_mark: str = ""
+    _encoding: str | None = None
 
     def column(self, name: str) -> list[str]:
         """The cells under a name in any letter case, without the spaces around them."""
@@ -68,6 +69,15 @@ class Table:
             raise self._error(cells.index(""), name, "the cell is empty")
         return cells
 
+    def _filled_down(self, name: str) -> list[str]:
+        """A column of ids, each of which stands on all of its rows or only on the first."""
+        cells = self.column(name)
+        if "" not in cells or not cells[0] or any(a and a == b for a, b in pairwise(cells)):
+            return self._filled(name)
+        for row in range(1, len(cells)):
+            cells[row] = cells[row] or cells[row - 1]
+        return cells
+
     def _error(self, row: int, name: str, cause: str) -> ValueError:
         return ValueError(f"{self.path}, line {self.lines[row]}, column {name!r}: {cause}")
 
@@ -82,27 +92,32 @@ class Table:
         return self._byte_order_mark + joined(rows, separator, bool(self._bare_quotes))
 
 
-def read_table(path: PathLike, columns: Sequence[str]) -> Table:
-    """A UTF-8 table between commas, semicolons, tabs or bars. It may be .gz or .xz.
+def read_table(path: PathLike, columns: Sequence[str], *, encoding: str | None = None) -> Table:
+    """A table between commas, semicolons, tabs or bars. It may be .gz or .xz.
 
     Args:
         path: The file.
         columns: Names that the header must hold, in any letter case. The header is found by them,
             and titles above it are passed over, as are empty rows.
+        encoding: That of the text. It is UTF-8 by default.
 
     Raises:
         ValueError: If there is no such header, or a row does not fit it. The line is named.
     """
-    return read_table_like(path, columns, None, None)
+    return read_table_like(path, columns, None, None, encoding)
 
 
 def read_table_like(
-    path: PathLike, columns: Sequence[str], separator: str | None, bare_quotes: bool | None
+    path: PathLike,
+    columns: Sequence[str],
+    separator: str | None,
+    bare_quotes: bool | None,
+    encoding: str | None,
 ) -> Table:
     """`read_table`, with another file's separator and quoting where this one's are unclear."""
     if isinstance(columns, str) or not columns:
         raise ValueError("columns must be a list with at least one name")
-    mark, text = read_marked_text(path)
+    mark, text = read_marked_text(path, encoding)
     expected = "\t" if SEPARATOR_BY_SUFFIX.get(format_suffix(path)) == "\t" else separator or ","
     separator, header_line, header = _find_header(path, text, columns, expected)
     if text.count(separator) + text.count("\n") > MAX_CELLS:
@@ -125,7 +140,8 @@ def read_table_like(
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
     names = list(map(_unguarded, header[:width]))
-    return Table(path, separator, names, list(zip(*rows, strict=True)), lines, bare_quotes, mark)
+    cells = list(zip(*rows, strict=True))
+    return Table(path, separator, names, cells, lines, bare_quotes, mark, encoding)
 
 
 def _find_header(

@@ -13,9 +13,10 @@ from qpmaxsum.cluster import Data
 from qpmaxsum.cluster.places import place_of
 from qpmaxsum.estimators.multiclass import MulticlassSVM
 from qpmaxsum.estimators.svm import MaxSumSVM
-from qpmaxsum.io.conll import read_conll
+from qpmaxsum.io.conll import CONLLU, read_conll
 from qpmaxsum.io.image_recipe import FEW_LABELS, ImageRecipe
-from qpmaxsum.io.images import SUFFIXES, match_images
+from qpmaxsum.io.images import SUFFIXES
+from qpmaxsum.io.pairing import match_images
 from qpmaxsum.io.table_recipe import TableRecipe
 from qpmaxsum.io.word_recipe import WordRecipe
 
@@ -28,8 +29,10 @@ _PRICE_OF_A_SENTENCE = 0.1
 _PRICE_OF_ALL_PIXELS = 2000
 # Past this many rows the default C falls from 1: more would only slow the fit.
 _PRICE_OF_ALL_ROWS = 10_000
-_FOR_IMAGES, _FOR_CONLL = ("masks", "void", "pixels"), ("label", "word")
-_FOR_TABLES = ("label", "sequence", "edges", "id", "categorical", "ignore", "decimal")
+PAIRING_OPTIONS = ("masks", "mask_suffix", "skip_unmasked")
+_FOR_IMAGES = (*PAIRING_OPTIONS, "void", "pixels", "scores")
+_FOR_CONLL = ("label", "word", "feature", "encoding")
+_FOR_TABLES = ("label", "sequence", "edges", "id", "categorical", "ignore", "decimal", "encoding")
 READING_OPTIONS = tuple(dict.fromkeys([*_FOR_IMAGES, *_FOR_CONLL, *_FOR_TABLES]))
 _FORMAT_BY_SUFFIX = {
     **dict.fromkeys(SUFFIXES, "images"),
@@ -47,6 +50,7 @@ class TrainingData:
     y: Any
     options: Options
     summary: str
+    has_chains: bool = False
 
     def placed(self, client: Any) -> tuple[Any, Any]:
         """X and y as `fit` takes them, on the client's cluster if there is one."""
@@ -95,10 +99,10 @@ def make_estimator(training: TrainingData, options: Options) -> Any:
     return estimator.set_params(**defaults | chosen)
 
 
-def masks_folder(options: Options) -> Path:
+def paired_images(data: Path, options: Options) -> list[tuple[Path, Path]]:
     if options["masks"] is None:
         raise ValueError("images need their masks: name that folder with --masks")
-    return options["masks"]
+    return match_images(data, options["masks"], options["mask_suffix"], options["skip_unmasked"])
 
 
 def _count_pixels(partition: tuple[list, list]) -> int:
@@ -107,10 +111,12 @@ def _count_pixels(partition: tuple[list, list]) -> int:
 
 def _images(data: Path, options: Options, client: Any) -> TrainingData:
     refuse_options(options, _FOR_IMAGES, "images")
-    place, pairs = place_of(client), match_images(data, masks_folder(options))
+    place, pairs = place_of(client), paired_images(data, options)
     if client is not None:
         pairs = [(image.absolute(), mask.absolute()) for image, mask in pairs]
-    recipe, partitions = ImageRecipe._learn(pairs, options["void"], options["pixels"], place)
+    recipe, partitions = ImageRecipe._learn(
+        pairs, options["scores"], options["void"], options["pixels"], place
+    )
     X, y = partitions[0] if client is None else (Data(client, partitions), None)
     n_pixels, labels = sum(place.fetch(_count_pixels, partitions)), recipe.labels.tolist()
     defaults = {"C": float(f"{_PRICE_OF_ALL_PIXELS / n_pixels:.1g}"), "labels": recipe.labels}
@@ -129,13 +135,27 @@ def _images(data: Path, options: Options, client: Any) -> TrainingData:
 
 def _conll(data: Path, options: Options) -> TrainingData:
     refuse_options(options, _FOR_CONLL, "CoNLL")
-    recipe, X, y = WordRecipe.learn(read_conll(data), label=options["label"], word=options["word"])
+    corpus = read_conll(data, encoding=options["encoding"])
+    columns = {
+        "label": options["label"],
+        "word": options["word"],
+        "features": options["feature"] or (),
+    }
+    recipe, X, y = WordRecipe.learn(corpus, **columns)
     tags = np.concatenate(y)
     summary = (
         f"{counted(len(X), 'sentence')}, {counted(len(tags), 'word')}, "
         f"{len(recipe.vocabulary):,} features\n{listed('label', np.unique(tags).tolist())}"
     )
-    return TrainingData(recipe, X, y, {"C": _PRICE_OF_A_SENTENCE}, summary)
+    used = recipe.word, recipe.label, *recipe.features, *[1] * corpus.is_conllu
+    unused = [
+        CONLLU[number - 1] if corpus.is_conllu else number
+        for number in range(1, corpus.n_columns + 1)
+        if number not in used and any(set(cells) != {"_"} for cells in corpus.column(number))
+    ]
+    if unused:
+        summary += f"\n{listed('unused column', unused)} (see --feature)"
+    return TrainingData(recipe, X, y, {"C": _PRICE_OF_A_SENTENCE}, summary, has_chains=True)
 
 
 def _table(data: Path, options: Options) -> TrainingData:
@@ -152,7 +172,10 @@ def _table(data: Path, options: Options) -> TrainingData:
         listed("label", classes := np.unique(labels).tolist()),
     ]
     price = min(1.0, float(f"{_PRICE_OF_ALL_ROWS / len(labels):.1g}"))
-    return TrainingData(recipe, X, y, {"C": price, "labels": classes}, "\n".join(summary))
+    has_chains = isinstance(y, list) and recipe.edges is None
+    return TrainingData(
+        recipe, X, y, {"C": price, "labels": classes}, "\n".join(summary), has_chains
+    )
 
 
 def listed(noun: str, items: Sequence[Any], most: int = 20) -> str:

@@ -1,6 +1,6 @@
 """From sentences to chains, with sparse features of each word and its neighbours."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
@@ -27,6 +27,7 @@ class WordRecipe:
         n_columns: Of the training file.
         vocabulary: The name of each feature.
         has_tabs: Whether tabs parted the training file's columns, so that a word may hold spaces.
+        features: Further columns that give features, counted from 1.
     """
 
     word: int
@@ -34,14 +35,21 @@ class WordRecipe:
     n_columns: int
     vocabulary: list[str]
     has_tabs: bool = False
+    features: tuple[int, ...] = ()
 
     @classmethod
     def learn(
-        cls, corpus: Corpus, *, label: str | int | None = None, word: str | int | None = None
+        cls,
+        corpus: Corpus,
+        *,
+        label: str | int | None = None,
+        word: str | int | None = None,
+        features: Sequence[str | int] = (),
     ) -> tuple["WordRecipe", list[Sample], list[Array]]:
         """The recipe, X and y of a tagged corpus.
 
         In CoNLL-U the columns are "form" and "upos" by default, and else the first and the last.
+        `features` names further columns to learn from, such as the parts of speech.
         """
         defaults = ("form", "upos") if corpus.is_conllu else (1, corpus.n_columns)
         word_index = corpus._index(defaults[0] if word is None else word)
@@ -54,19 +62,37 @@ class WordRecipe:
                 f"{corpus.path}: column 1 only counts the words; name their column with --word"
             )
         check_labels([tag for sentence in tags for tag in sentence], corpus.path)
-        named = list(map(word_features, sentences))
+        further = tuple(dict.fromkeys(corpus._index(name) + 1 for name in features))
+        if taken := {word_index + 1, label_index + 1} & set(further):
+            raise ValueError(
+                f"column {min(taken)} holds the words or the tags, so it is no --feature"
+            )
+        named = list(_named(sentences, further, list(map(corpus.column, further))))
         vocabulary = dict.fromkeys(name for words in named for names in words for name in names)
         recipe = cls(
-            word_index + 1, label_index + 1, corpus.n_columns, list(vocabulary), corpus._has_tabs
+            word_index + 1,
+            label_index + 1,
+            corpus.n_columns,
+            list(vocabulary),
+            corpus._has_tabs,
+            further,
         )
         return recipe, list(map(recipe._chain, named)), list(map(np.array, tags))
 
-    def samples(self, sentences: Sentences) -> list[Sample]:
-        """A chain for each list of words. Features that training never saw are left out."""
-        return [self._chain(word_features(words)) for words in sentences]
+    def samples(self, sentences: Sentences, *columns: Sentences) -> list[Sample]:
+        """A chain for each list of words. Features that training never saw are left out.
 
-    def _read(self, path: PathLike, tags: Collection[str]) -> Corpus:
-        return read_conll_with(path, partial(self._is_spaced, tags={*tags, "_"}))
+        `columns` are the cells of each of `features`, sentence by sentence.
+        """
+        if len(columns) != len(self.features):
+            raise ValueError(f"the model reads the columns {list(self.features)} beside the words")
+        return list(map(self._chain, _named(sentences, self.features, columns)))
+
+    def _samples_of(self, corpus: Corpus, word: int) -> list[Sample]:
+        return self.samples(corpus.column(word), *map(corpus.column, self.features))
+
+    def _read(self, path: PathLike, tags: Collection[str], encoding: str | None) -> Corpus:
+        return read_conll_with(path, partial(self._is_spaced, tags={*tags, "_"}), encoding)
 
     def _is_spaced(self, lines: Sequence[str], tags: set[str]) -> bool:
         """After training on tabs, "New York" is one word, unless the file shows columns."""
@@ -90,6 +116,35 @@ class WordRecipe:
         columns = np.array([column for row in rows for column in row], dtype=np.int32)
         parts = np.ones(len(columns)), columns, offsets(list(map(len, rows))).astype(np.int32)
         return Sample.chain(sparse.csr_array(parts, shape=(len(rows), len(known))))
+
+
+def _named(
+    sentences: Sentences, numbers: Sequence[int], columns: Sequence[Sentences]
+) -> Iterator[list[list[str]]]:
+    """The names of each word's features, sentence by sentence."""
+    for words, *cells in zip(sentences, *columns, strict=True):
+        named = word_features(words)
+        for number, own in zip(numbers, cells, strict=True):
+            for names, more in zip(named, _column_features(number, words, own), strict=True):
+                names += more
+        yield named
+
+
+def _column_features(
+    number: int, words: Sequence[str], cells: Sequence[str]
+) -> Iterator[list[str]]:
+    """Each run of up to three cells within two words, and the nearest cells with the word.
+
+    Saved models depend on these names.
+    """
+    padded = ["", "", *(normalize("NFC", cell) for cell in cells), "", ""]
+    runs = [(first, first + size) for size in (1, 2, 3) for first in range(6 - size)]
+    for at, word in enumerate(words):
+        window, lower = padded[at : at + 5], normalize("NFC", word).lower()
+        yield [
+            *(f"column{number}[{a - 2}:{b - 2}]={'|'.join(window[a:b])}" for a, b in runs),
+            *(f"column{number}[{a - 2}]+word={window[a]}|{lower}" for a in (1, 2, 3)),
+        ]
 
 
 def word_features(words: Sequence[str]) -> list[list[str]]:

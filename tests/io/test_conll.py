@@ -87,4 +87,4 @@ def test_a_missing_tag_is_no_blank_word(tmp_path, text):
 def test_after_training_on_tabs_bare_words_may_hold_spaces(tmp_path, text, words):
     recipe, _, [tags] = WordRecipe.learn(read(tmp_path, "San Jose\tLOC\nand\tO\n"))
     (tmp_path / "new.txt").write_text(text)
-    assert recipe._read(tmp_path / "new.txt", tags).column(1) == [words]
+    assert recipe._read(tmp_path / "new.txt", tags, None).column(1) == [words]
