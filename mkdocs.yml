@@ -11,6 +11,7 @@ nav:
   - Guide:
       - docs/guide.md
       - docs/training.md
+      - docs/labelling.md
       - docs/structures.md
       - docs/extending.md
       - docs/solving.md

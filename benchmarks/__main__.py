@@ -19,6 +19,11 @@ HOMES = {
     "crf_conditioning": "conditioning",
     "conll2000": "conditioning",
     "many_samples": "conditioning",
+    "hidden_letters": "labelling",
+    "scribbles": "labelling",
+    "crosses": "labelling",
+    "chunking": "labelling",
+    "over_a_forest": "labelling",
     "camvid_against_cuts": "images",
     "camvid_threads": "images",
     "paper_size": "images",
@@ -60,6 +65,7 @@ WITHOUT_DATA = {
     "verdicts",
     "stereo",
     "many_samples",
+    "crosses",
 }
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
