@@ -13,11 +13,9 @@ from qpmaxsum.cli.scores import NAMES
 from qpmaxsum.cluster import Data
 from qpmaxsum.io.checkpoints import fit_with_checkpoint
 from qpmaxsum.io.training_data import TrainingData
-from qpmaxsum.metrics.scores import are_entity_tags, entity_f1, mean_iou
+from qpmaxsum.metrics.scores import OWN_SCORES, are_entity_tags
 from qpmaxsum.model.rules import Rules, are_bio_tags, obey_bio
 from qpmaxsum.oracles.catalogue import oracle_class
-
-_METRICS = {"entity_f1": entity_f1, "mean_iou": mean_iou}
 
 
 @dataclass
@@ -101,7 +99,7 @@ class Trainer:
         X, y = self._part(self._held)
         if self.metric == "accuracy":
             return estimator.score(X, y)
-        return _METRICS[self.metric](
+        return OWN_SCORES[self.metric](
             [self.truth[each] for each in self._held], estimator.predict(X)
         )
 

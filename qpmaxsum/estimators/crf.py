@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qpmaxsum._arrays import Array, FloatArray
+from qpmaxsum._arrays import Array, FloatArray, offsets
 from qpmaxsum._checks import check_choice, check_count, check_positive
 from qpmaxsum._clock import deadline_after
 from qpmaxsum.estimators.certified import Certified
@@ -154,7 +154,7 @@ class MaxSumCRF(GraphClassifier, Certified):
             parts.append(found.nodes)
         by_node = np.concatenate(parts).reshape(data.node_start[-1], -1)
         if (rules := self._record.rules) is not None:
-            by_node = np.add.reduceat(by_node, rules.states.cumsum() - rules.states, axis=1)
+            by_node = np.add.reduceat(by_node, offsets(rules.states)[:-1], axis=1)
         by_sample = np.split(by_node, data.node_start[1:-1])
         return [own.reshape(*s.shape, -1) for own, s in zip(by_sample, samples, strict=True)]
 
@@ -182,15 +182,13 @@ class MaxSumCRF(GraphClassifier, Certified):
 
     def _counted(self, training: GraphTrainingSet) -> Fitted:
         data = training.data
-        if training.has_sets or any(
-            each is not None for each in (data.label_features, data.allowed, data.forbidden)
-        ):
+        if training.has_sets or data.has_rules or data.label_features is not None:
             raise ValueError(
                 "loss='joint' counts whole labelings and symbols, so it takes no unlabelled nodes, "
                 "states, rules or label features: use loss='log'"
             )
         inputs, n_labels = training.layout.inputs, len(training.layout.classes)
-        data = replace(training.data, features=training.data.features[:, : inputs.n_features_in])
+        data = replace(data, features=data.features[:, : inputs.n_features_in])
         data = replace(data, features=with_start_feature(data))
         weights, objective = count(data, training.truth, n_labels, 1 / self.C)
         return replace(

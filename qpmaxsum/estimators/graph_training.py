@@ -98,6 +98,11 @@ class GraphTrainingSet(TrainingSet):
     problem_class = GraphProblem
 
     @property
+    def _cost_rows(self) -> IntArray:
+        """Each node's row of `cost`: its label as it was given, whatever the completion."""
+        return self.truth if self.given is None else self.given
+
+    @property
     def is_labelled(self) -> BoolArray:
         return (
             np.ones(len(self.truth), bool)
@@ -108,7 +113,7 @@ class GraphTrainingSet(TrainingSet):
     @property
     def possible(self) -> BoolArray:
         """Each node's set of true states, as (nodes, states) booleans."""
-        rules, given = self.layout.inputs.rules, self.truth if self.given is None else self.given
+        rules, given = self.layout.inputs.rules, self._cost_rows
         of_state = np.arange(self.layout.model.n_labels) if rules is None else rules.state_labels
         sets = (given[:, None] == of_state) | ~self.is_labelled[:, None]
         return sets if self.data.allowed is None else sets & self.data.allowed
@@ -140,8 +145,7 @@ class GraphTrainingSet(TrainingSet):
         own, space = self.options, self.layout.kernel_space
         options = own.constraint, own.relaxed, own.regularise_potentials, own.rescaling
         text = repr((self.layout.model, *options, self.has_one_slack)).encode()
-        support = space.support if space else 0
-        labels = self.truth if self.given is None else self.given
+        support, labels = space.support if space else 0, self._cost_rows
         return self.data.fingerprint(labels, self.cost, np.frombuffer(text, np.uint8), support)
 
     def portable_digest(self) -> str | None:
@@ -149,8 +153,7 @@ class GraphTrainingSet(TrainingSet):
         if space is None or space.matrix is not None:
             return None
         # Explicit kernel features are eigenvectors.
-        labels = self.truth if self.given is None else self.given
-        return replace(self.data, features=space.support).fingerprint(labels, self.cost)
+        return replace(self.data, features=space.support).fingerprint(self._cost_rows, self.cost)
 
     def release(self) -> None:
         space = self.layout.kernel_space

@@ -82,7 +82,7 @@ class GraphClassifier(MaxSumModel):
             n_potentials=2 * len(data.edges) * n_states * has_potentials,
         )
         options.check(model)
-        if not (data.allowed is None and data.forbidden is None):
+        if data.has_rules:
             options.check_sets("allowed labels or forbidden pairs")
         weights, cost = (
             example_weights(sample_weight, len(samples)),

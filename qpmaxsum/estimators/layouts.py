@@ -88,9 +88,9 @@ class GraphLayout(Layout):
         weights, names = self.model.expand(np.eye(1, self.n_weights, position)[0]), self.classes
         unary, tables = np.argwhere(weights.unary).tolist(), np.argwhere(weights.tables).tolist()
         is_plain = self.kernel_space is None and self.model.nodes_per_row == 1
-        # A tied weight scores several labels, and keeps its number.
         if weights.shared is not None and weights.shared.any():
             return ("shared", int(weights.shared.argmax())), ()
+        # A tied weight scores several labels, and keeps its number.
         if not is_plain or len(unary) + len(tables) != 1:
             return super().meaning(position)
         if tables:

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from qpmaxsum._arrays import FloatArray, IntArray, owner_of, owners
+from qpmaxsum._arrays import FloatArray, IntArray
 from qpmaxsum._ragged import Matrix
 from qpmaxsum.maxsum.graphs import chain_edges
 from qpmaxsum.model.dataset import Dataset
+from qpmaxsum.model.labels import node_name
 from qpmaxsum.model.parametrisation import Weights
 
 
@@ -15,7 +16,7 @@ def with_start_feature(data: Dataset) -> Matrix:
     features, advice = sparse.csr_array(data.features), "or use loss='log'"
     is_symbol = (abs(features).sum(axis=1) == 1) & (features.max(axis=1).toarray().ravel() == 1)
     if not is_symbol.all():
-        place = "sample {}: node {}".format(*owner_of(data.node_start, is_symbol.argmin()))
+        place = node_name(data.node_start, is_symbol.argmin())
         raise ValueError(f"{place} is no symbol: loss='joint' needs one-hot features, {advice}")
     for sample, size in enumerate(np.diff(data.node_start).tolist()):
         edges = slice(*data.edge_start[sample : sample + 2])
@@ -33,7 +34,7 @@ def count(
     """Log probabilities under which F(x, y) = log p(x, y), and the data's −Σ log p(x, y)."""
     by_label = sparse.csr_array(np.eye(n_labels))[truth]
     seen = (by_label.T @ data.features).toarray()
-    first = data.edges[:, 0] + data.node_start[owners(data.edge_start)]
+    first = data.all_edges[:, 0]
     transitions = (by_label[first].T @ by_label[first + 1]).toarray()
 
     def log_shares(counts: FloatArray) -> FloatArray:

@@ -48,6 +48,9 @@ def mean_iou(y_true: Sequence[ArrayLike], y_pred: Sequence[ArrayLike]) -> float:
     return float(jaccard_score(codes[: len(true)], codes[len(true) :], average="macro"))
 
 
+OWN_SCORES = {"entity_f1": entity_f1, "mean_iou": mean_iou}
+
+
 def pooled(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
     """The true and predicted labels of all nodes whose truth is not masked."""
     parts = [(true[known], predicted[known]) for true, predicted, known in _paired(y_true, y_pred)]

@@ -12,11 +12,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from qpmaxsum._arrays import Array
-from qpmaxsum.metrics.scores import entity_f1, mean_iou, pooled
+from qpmaxsum.metrics.scores import OWN_SCORES, pooled
 from qpmaxsum.model.labels import node_labels
 from qpmaxsum.model.samples import Sample
-
-_OWN = {"entity_f1": entity_f1, "mean_iou": mean_iou}
 
 
 def scorer(name: str) -> Callable[[Any, Any, Any], float]:
@@ -26,11 +24,11 @@ def scorer(name: str) -> Callable[[Any, Any, Any], float]:
         name: "entity_f1", "mean_iou", or one of scikit-learn's scores of predicted labels, such as
             "f1_macro" or "balanced_accuracy", which then counts each node.
     """
-    if name not in (*_OWN, *get_scorer_names()):
+    if name not in (*OWN_SCORES, *get_scorer_names()):
         raise ValueError(
             f"{name!r} is not 'entity_f1', 'mean_iou', or one of scikit-learn's get_scorer_names()"
         )
-    if name not in _OWN:
+    if name not in OWN_SCORES:
         try:
             _by_node(name, np.arange(2), np.arange(2))
         except (AttributeError, ValueError):
@@ -50,8 +48,8 @@ class _Scorer:
             )
             for x, labels in zip(X, y, strict=True)
         ]
-        if self.name in _OWN:
-            return _OWN[self.name](truths, predicted)
+        if self.name in OWN_SCORES:
+            return OWN_SCORES[self.name](truths, predicted)
         return _by_node(self.name, *pooled(truths, predicted))
 
 

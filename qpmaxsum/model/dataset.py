@@ -168,6 +168,10 @@ class Dataset:
         return len(self.node_start) - 1
 
     @property
+    def has_rules(self) -> bool:
+        return not (self.allowed is None and self.forbidden is None)
+
+    @property
     def all_edges(self) -> IntArray:
         """The edges, with the nodes numbered through all samples."""
         return self.edges + np.repeat(self.node_start[:-1], np.diff(self.edge_start))[:, None]
