@@ -6,13 +6,14 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import LinearSVC
 from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import check_estimator
 
 import qpmaxsum as qm
+from qpmaxsum.qp.masters.native import NativeMaster
 from tests.reference_qp import assert_brackets
 
 WEIGHTED = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
@@ -54,6 +55,27 @@ def test_the_native_master_copes_with_unscaled_features():
     native, exact = (qm.MulticlassSVM(0.1, solver=s).fit(X, y) for s in ("native", "CLARABEL"))
     assert native.status_ == "optimal"
     assert max(native.lower_bound_, exact.lower_bound_) <= min(native.objective_, exact.objective_)
+
+
+@pytest.mark.parametrize("solver", ["auto", "native"])
+@pytest.mark.parametrize(
+    ("load", "C", "seed"),
+    [(load_breast_cancer, 100, 0), (load_wine, 1000, 1), (load_wine, 10_000, 0)],
+)
+def test_a_huge_c_on_unscaled_features_does_not_cycle(load, C, seed, solver):
+    X, y = load(return_X_y=True)
+    svm = qm.MulticlassSVM(C, solver=solver, random_state=seed).fit(X, y)
+    exact = qm.MulticlassSVM(C, solver="CLARABEL").fit(X, y)
+    assert svm.status_ == "optimal"
+    assert max(svm.lower_bound_, exact.lower_bound_) <= min(svm.objective_, exact.objective_)
+
+
+def test_auto_leaves_a_native_master_that_struggles(monkeypatch):
+    X, y = load_wine(return_X_y=True)
+    assert qm.MulticlassSVM().fit(X, y).solver_ == "native"
+    monkeypatch.setattr(NativeMaster, "is_struggling", property(lambda master: master._rounds > 2))
+    svm = qm.MulticlassSVM().fit(X, y)
+    assert (svm.solver_, svm.status_) == ("CLARABEL", "optimal")
 
 
 def label_sets(n_samples=8):

@@ -157,6 +157,8 @@ class NativeMaster(Master):
         # Beside the oracles of large samples the master costs nothing, so it saves them rounds.
         is_cheap = work < (len(data.features.start) - 1) * data.outputs
         self.patience, aim = (10, accuracy / 10) if is_cheap else (0, accuracy)
+        # At a huge C the rows that matter look idle, and dropping them can make the rounds cycle.
+        self.patience += self._effort.stalls
         affordable = work / (_WORK_PER_PENALTY_ENTRY * penalty_work) if penalty_work else 1
         visits = min(max(int(affordable), 1), _MOST_PENALTY_VISITS)
         work += penalty_work + len(dual.weights) + _WORK_PER_VISIT * (len(movable) + 1)
@@ -207,6 +209,11 @@ class _Effort:
 
     def __init__(self) -> None:
         self.factor, self._still_rounds, self._mark = 1, 0, np.inf
+
+    @property
+    def stalls(self) -> int:
+        """How many stretches of rounds have passed since the gap last moved."""
+        return self._still_rounds // _STILL_ROUNDS
 
     def review(self, accuracy: float, is_reached: bool, has_new_rows: bool) -> None:
         """The accuracy that the driver asks for follows its gap, until it finds no more rows."""
