@@ -186,8 +186,8 @@ def test_an_inexact_argmax_with_a_bound_gives_true_bounds():
     with pytest.warns(ConvergenceWarning, match="too far above"):
         svm = qm.StructuredSVM(TASK.callbacks(bounded, exact=False)).fit(X, Y)
     assert svm.status_ == "relaxation_gap"
-    assert svm.lower_bound_ <= OPTIMUM <= TASK.objective(X, Y, svm.coef_) + 1e-8
-    assert TASK.objective(X, Y, svm.coef_) <= svm.objective_ < OPTIMUM + 1
+    assert svm.lower_bound_ <= OPTIMUM <= TASK.objective(X, Y, svm.coef_) <= svm.objective_
+    assert svm.objective_ < OPTIMUM + 1
 
 
 def test_sparse_features_give_the_same_fit():

@@ -114,7 +114,7 @@ def test_the_dual_tables_are_those_of_a_new_fit(name):
         tables = qm.duals.weights(old), qm.duals.weights(new)
         if name == "supermodular":
             # Its dual is degenerate, so the families' shares of a weight are not unique.
-            tables = [table.iloc[:, :3] for table in tables]
+            tables = [table.drop(columns=["margins", "supermodularity"]) for table in tables]
         pd.testing.assert_frame_equal(*tables, atol=5e-3)
 
 
